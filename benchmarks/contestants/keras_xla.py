@@ -1,0 +1,7 @@
+"""Keras with `jit_compile` and many steps an execution."""
+
+from contestants import keras_stock
+
+
+class Contestant(keras_stock.Contestant):
+    xla = True

@@ -1,0 +1,1 @@
+"""Text classification: one module for each stage of the root dvc.yaml, and its models."""

@@ -1,0 +1,33 @@
+"""Errors that a user can mend, and how a program reports them."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class UserError(Exception):
+    """Bad input. The message names the cause and the mend."""
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Turn bad input, a failing disk and Ctrl-C into one line and an exit code."""
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        sys.exit(141)
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        sys.exit(f"error: {error.strerror or error}{where}. Mend that and run the command again.")
+    except KeyboardInterrupt:
+        print("Interrupted. Run the command again to resume.", file=sys.stderr)
+        sys.exit(130)
+
+
+def run_stage(main: Callable[..., None]) -> None:
+    """Call a stage's `main` with the command line's arguments."""
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    with reported():
+        main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Recurrent networks: the kernels, Keras layers over them, and one written out by hand."""

@@ -1,0 +1,1 @@
+"""Fused CPU kernels in Numba. Nothing here imports TensorFlow."""

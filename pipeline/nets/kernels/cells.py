@@ -1,0 +1,136 @@
+"""The cells: each is its step and that step's derivative, on one vector of units.
+
+Every argument is a strip (see `simd`), whose planes follow Keras's gate order:
+
+    x       the input's share of each gate, x W + b
+    z       the state's share, h U (for a GRU, plus its second bias)
+    state   h, then an LSTM's c; updated in place
+    kept    what the derivative needs
+    before  the state that the step started from
+    d       the loss's gradient for the state. The derivative leaves in it the part that reaches
+            the earlier state directly; the time loop adds the part that goes through U.
+    dx, dz  the gradients for x (added to) and z (overwritten)
+"""
+
+from typing import Any, NamedTuple
+
+from pipeline.nets.kernels.activations import sigmoid, tanh
+from pipeline.nets.kernels.compiler import inline
+from pipeline.nets.kernels.simd import if_less
+
+Strip = Any
+TANH, RELU, SIGMOID, SIMPLE_GRU, GRU, LSTM = range(6)
+
+
+class Cell(NamedTuple):
+    """A cell's number in the kernels, and how many planes its state and `kept` have."""
+
+    code: int
+    states: int
+    kept: int
+
+
+CELLS = {
+    "tanh": Cell(TANH, 1, 1),
+    "relu": Cell(RELU, 1, 1),
+    "sigmoid": Cell(SIGMOID, 1, 1),
+    "simple_gru": Cell(SIMPLE_GRU, 1, 2),
+    "gru": Cell(GRU, 1, 4),
+    "lstm": Cell(LSTM, 2, 4),
+}
+
+
+@inline
+def elman(code: int, x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+    a = x[0] + z[0]
+    h = tanh(a) if code == TANH else sigmoid(a) if code == SIGMOID else if_less(a, 0.0, 0.0, a)
+    state[0] = kept[0] = h
+
+
+@inline
+def elman_back(code: int, kept: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
+    h = kept[0]
+    if code == RELU:
+        da = if_less(0.0, h, d[0], 0.0)
+    else:
+        da = d[0] * (1 - h * h if code == TANH else h * (1 - h))
+    dz[0], dx[0], d[0] = da, dx[0] + da, 0.0
+
+
+@inline
+def simple_gru(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+    u, c = sigmoid(x[0] + z[0]), tanh(x[1] + z[1])
+    state[0] = u * state[0] + (1 - u) * c
+    kept[0], kept[1] = u, c
+
+
+@inline
+def simple_gru_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
+    u, c, dh = kept[0], kept[1], d[0]
+    du = dh * (before[0] - c) * u * (1 - u)
+    dc = dh * (1 - u) * (1 - c * c)
+    dz[0], dz[1], d[0] = du, dc, dh * u
+    dx[0], dx[1] = dx[0] + du, dx[1] + dc
+
+
+@inline
+def gru(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+    u, r, recalled = sigmoid(x[0] + z[0]), sigmoid(x[1] + z[1]), z[2]
+    c = tanh(x[2] + r * recalled)
+    state[0] = u * state[0] + (1 - u) * c
+    kept[0], kept[1], kept[2], kept[3] = u, r, c, recalled
+
+
+@inline
+def gru_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
+    u, r, c, recalled, dh = kept[0], kept[1], kept[2], kept[3], d[0]
+    du = dh * (before[0] - c) * u * (1 - u)
+    dc = dh * (1 - u) * (1 - c * c)
+    dr = dc * recalled * r * (1 - r)
+    dz[0], dz[1], dz[2], d[0] = du, dr, dc * r, dh * u
+    dx[0], dx[1], dx[2] = dx[0] + du, dx[1] + dr, dx[2] + dc
+
+
+@inline
+def lstm(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+    i, f, o = sigmoid(x[0] + z[0]), sigmoid(x[1] + z[1]), sigmoid(x[3] + z[3])
+    g = tanh(x[2] + z[2])
+    c = f * state[1] + i * g
+    state[0], state[1] = o * tanh(c), c
+    kept[0], kept[1], kept[2], kept[3] = i, f, g, o
+
+
+@inline
+def lstm_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
+    i, f, g, o, dh = kept[0], kept[1], kept[2], kept[3], d[0]
+    squashed = tanh(f * before[1] + i * g)
+    dc = d[1] + dh * o * (1 - squashed * squashed)
+    di, df = dc * g * i * (1 - i), dc * before[1] * f * (1 - f)
+    dg, do = dc * i * (1 - g * g), dh * squashed * o * (1 - o)
+    dz[0], dz[1], dz[2], dz[3] = di, df, dg, do
+    dx[0], dx[1], dx[2], dx[3] = dx[0] + di, dx[1] + df, dx[2] + dg, dx[3] + do
+    d[0], d[1] = 0.0, dc * f
+
+
+@inline
+def step(code: int, x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+    if code == LSTM:
+        lstm(x, z, state, kept)
+    elif code == GRU:
+        gru(x, z, state, kept)
+    elif code == SIMPLE_GRU:
+        simple_gru(x, z, state, kept)
+    else:
+        elman(code, x, z, state, kept)
+
+
+@inline
+def step_back(code: int, kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
+    if code == LSTM:
+        lstm_back(kept, before, d, dx, dz)
+    elif code == GRU:
+        gru_back(kept, before, d, dx, dz)
+    elif code == SIMPLE_GRU:
+        simple_gru_back(kept, before, d, dx, dz)
+    else:
+        elman_back(code, kept, d, dx, dz)

@@ -1,0 +1,127 @@
+"""One recurrent layer on NumPy arrays: input projection, one or two directions, and gradients."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline import cores
+from pipeline.nets.kernels import scan
+from pipeline.nets.kernels.cells import CELLS
+from pipeline.nets.kernels.matmul import affine, aligned, empty, product, transposed, zeros
+
+
+class Direction(NamedTuple):
+    kernel: np.ndarray
+    recurrent: np.ndarray
+    bias: np.ndarray
+    recurrent_bias: np.ndarray
+
+
+class Trace(NamedTuple):
+    """What a training pass keeps for its derivative."""
+
+    rows: np.ndarray | None
+    index: np.ndarray
+    readout: str
+    directions: list[Any]
+
+
+class Layer:
+    """`weights` are Keras's: kernel, recurrent kernel and bias, forward and then backward.
+
+    Inputs come as `rows`, the distinct input vectors, and an `index` (B, T) into them that is
+    negative where masked. `rows=None` means one-hot: the index then names rows of the kernel.
+    States have shape (directions, B, states * H), with an LSTM's c after its h.
+    """
+
+    def __init__(self, cell: str, weights: Sequence[np.ndarray]) -> None:
+        self.cell, self.codes, self.units = cell, tuple(CELLS[cell]), len(weights[1])
+        self.directions = [self._direction(*weights[at : at + 3]) for at in range(0, len(weights), 3)]
+
+    def _direction(self, kernel: np.ndarray, recurrent: np.ndarray, bias: np.ndarray) -> Direction:
+        if bias.ndim == 1:  # only a GRU has a second bias, on the state's side
+            biases = zeros(2, len(bias))
+            biases[0], bias = bias, biases
+        if self.cell == "simple_gru":  # stored as a GRU; the reset gate's columns are not computed
+            reset = slice(self.units, 2 * self.units)
+            kernel, recurrent, bias = (np.delete(w, reset, 1) for w in (kernel, recurrent, bias))
+        kernel, recurrent, bias = map(np.ascontiguousarray, (kernel, recurrent, bias))
+        return Direction(kernel, aligned(recurrent), bias[:1], bias[1:])
+
+    def project(self, rows: np.ndarray | None) -> list[np.ndarray]:
+        """x W + b for every row, per direction."""
+        if rows is None:
+            return [np.add(d.kernel, d.bias, out=empty(*d.kernel.shape)) for d in self.directions]
+        jobs = [partial(affine, rows, d.kernel, d.bias) for d in self.directions]
+        return cores.spread(jobs, len(rows))
+
+    def scan(
+        self,
+        projected: list[np.ndarray],
+        index: np.ndarray,
+        state: np.ndarray | None,
+        readout: str,
+        training: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+        """Return the outputs (B * T or B, directions * H), the final state and the traces."""
+        count, mode = len(self.directions), scan.READOUTS[readout]
+        shape = (count, len(index), self.codes[1] * self.units)
+        if state is not None and state.shape != shape:
+            raise ValueError(f"the initial state has shape {state.shape}, not {shape}")
+        state = np.zeros(shape, np.float32) if state is None else state.copy()
+        outputs = zeros(index.size if mode == scan.SEQUENCE else len(index), count * self.units)
+        jobs = [
+            partial(
+                scan.forward,
+                *(self.codes, mode, way == 1, projected[way], index, d.recurrent, d.recurrent_bias),
+                *(state[way], outputs, training),
+            )
+            for way, d in enumerate(self.directions)
+        ]
+        return outputs, state, cores.spread(jobs, index.size)
+
+    def forward(
+        self, rows: np.ndarray | None, index: np.ndarray, state: np.ndarray | None, readout: str
+    ) -> tuple[np.ndarray, np.ndarray, Trace]:
+        outputs, state, traces = self.scan(self.project(rows), index, state, readout, True)
+        return outputs, state, Trace(rows, index, readout, traces)
+
+    def backward(
+        self, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray, list[np.ndarray]]:
+        """Return the gradients for the rows, the initial state and the weights."""
+        d_state = d_state.copy()
+        jobs = [
+            partial(self._backward, way, trace, d_outputs, d_state[way])
+            for way in range(len(self.directions))
+        ]
+        (d_rows, d_weights), *others = cores.spread(jobs, trace.index.size)
+        for d_more, more in others:
+            d_weights += more
+            if d_rows is not None:
+                d_rows += d_more
+        return d_rows, d_state, d_weights
+
+    def _backward(
+        self, way: int, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray
+    ) -> tuple[np.ndarray | None, list[np.ndarray]]:
+        rows, (kernel, recurrent, _, _) = trace.rows, self.directions[way]
+        is_gru, gates = self.cell.endswith("gru"), kernel.shape[1]
+        d_projected = zeros(len(kernel if rows is None else rows), gates)
+        d_recurrent, d_recurrent_bias = scan.backward(
+            *(self.codes, scan.READOUTS[trace.readout], way == 1, trace.directions[way]),
+            *(trace.index, recurrent, is_gru, d_outputs, d_state, d_projected),
+        )
+        d_bias = affine(np.ones((1, len(d_projected)), np.float32), d_projected, zeros(1, gates))
+        d_rows, d_kernel = None, d_projected
+        if rows is not None:
+            d_kernel = zeros(*kernel.shape)
+            product(rows.T, d_projected, d_kernel, d_kernel)
+            d_rows = affine(d_projected, transposed(kernel), zeros(1, len(kernel)))
+        d_bias = np.concatenate([d_bias, d_recurrent_bias]) if is_gru else d_bias[0]
+        d_weights = [d_kernel, d_recurrent, d_bias]
+        if self.cell == "simple_gru":
+            d_weights = [np.insert(d, [self.units] * self.units, 0, axis=1) for d in d_weights]
+        return d_rows, d_weights

@@ -1,0 +1,185 @@
+"""The matrix product that every kernel uses.
+
+A time step multiplies matrices so small that a BLAS call spends much of its time copying them.
+This one works in place. Each result is also summed in one fixed order, so its bits depend neither
+on the other rows of the batch nor on the number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from pipeline.nets.kernels.compiler import inline, kernel
+from pipeline.nets.kernels.simd import (
+    HAS_AVX512,
+    INT64,
+    LANES,
+    VECTOR,
+    broadcast,
+    call,
+    strip,
+    transfer,
+)
+
+VECTORS = 4 if HAS_AVX512 else 2  # six rows of this many sums fill the register file
+PANEL = VECTORS * LANES
+DEPTH = 256  # terms summed in one visit, so that a panel of `b` stays in cache
+
+
+def _emit_tile(builder: Any, at: Any, top: Any, height: int, depth: Any, lanes: list[Any]) -> None:
+    """Code for `height` rows of a panel, whose sums stay in registers from first term to last."""
+    rows = [builder.add(top, INT64(row)) for row in range(height)]
+    columns = [INT64(index * LANES) for index in range(len(lanes))]
+    places = [(row, *column) for row in rows for column in zip(columns, lanes, strict=True)]
+    sums = [
+        cgutils.alloca_once_value(builder, transfer(builder, at("start", row, column), live))
+        for row, column, live in places
+    ]
+    with cgutils.for_range(builder, depth) as term:
+        right = [
+            transfer(builder, at("b", term.index, column), live)
+            for column, live in zip(columns, lanes, strict=True)
+        ]
+        for index, row in enumerate(rows):
+            left = broadcast(builder, builder.load(at("a", row, term.index)))
+            for total, factor in zip(sums[index * len(right) :], right, strict=False):
+                fused = f"llvm.fmuladd.v{LANES}f32"
+                builder.store(call(builder, fused, VECTOR, left, factor, builder.load(total)), total)
+    for total, (row, column, live) in zip(sums, places, strict=True):
+        transfer(builder, at("out", row, column), live, builder.load(total))
+
+
+@intrinsic
+def _panel(_: Any, a: Any, b: Any, start: Any, out: Any) -> Any:
+    """out = start + a @ b, for at most PANEL columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        arrays = {
+            name: context.make_array(kind)(context, builder, value)
+            for name, kind, value in zip(("a", "b", "start", "out"), signature.args, args, strict=True)
+        }
+        strides = {name: cgutils.unpack_tuple(builder, x.strides) for name, x in arrays.items()}
+        single = builder.icmp_signed("==", builder.extract_value(arrays["start"].shape, 0), INT64(1))
+        strides["start"][0] = builder.select(single, INT64(0), strides["start"][0])
+        count, depth = cgutils.unpack_tuple(builder, arrays["a"].shape)
+        width = builder.extract_value(arrays["out"].shape, 1)
+
+        def at(name: str, row: Any, column: Any) -> Any:
+            across = strides[name][1] if name == "a" else INT64(4)
+            offset = builder.add(builder.mul(row, strides[name][0]), builder.mul(column, across))
+            data = arrays[name].data
+            return builder.bitcast(
+                builder.gep(builder.bitcast(data, cgutils.voidptr_t), [offset]), data.type
+            )
+
+        needed = builder.udiv(builder.add(width, INT64(LANES - 1)), INT64(LANES))
+        for vectors in range(1, VECTORS + 1):
+            with builder.if_then(builder.icmp_signed("==", needed, INT64(vectors))):
+                lanes = [None] * (vectors - 1) + [builder.sub(width, INT64((vectors - 1) * LANES))]
+                done = INT64(0)
+                for height in (8 if 2 * vectors <= VECTORS else 6, 4, 2, 1):
+                    step = INT64(height)
+                    stop = builder.sub(count, builder.urem(builder.sub(count, done), step))
+                    with cgutils.for_range_slice(builder, done, stop, step) as (top, _):
+                        _emit_tile(builder, at, top, height, depth, lanes)
+                    done = stop
+
+    return types.void(a, b, start, out), emit
+
+
+Matrix = types.Array(types.float32, 2, "A", readonly=True)
+Output = types.Array(types.float32, 2, "A")
+
+
+@kernel
+def empty(rows: int, columns: int) -> np.ndarray:
+    """An uninitialised matrix that starts on a cache line."""
+    block = np.empty(rows * columns + 16, np.float32)
+    skip = -np.int64(block.ctypes.data) % 64 // 4
+    return block[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def zeros(rows: int, columns: int) -> np.ndarray:
+    matrix: np.ndarray = empty(rows, columns)
+    matrix.reshape(-1).fill(0)
+    return matrix
+
+
+@inline
+def copy_row(source: Any, row: int, target: Any, to: int) -> None:
+    width = source.shape[1]
+    for column in range(0, width, LANES):
+        strip(target, to, column, width)[0] = strip(source, row, column, width)[0]
+
+
+@kernel
+def transposed(matrix: np.ndarray) -> np.ndarray:
+    rows, columns = matrix.shape
+    result: np.ndarray = empty(columns, rows)
+    for top in range(0, rows, 16):
+        for column in range(columns):
+            for row in range(top, min(top + 16, rows)):
+                result[np.uint64(column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(column)]
+    return result
+
+
+def _small(a: Any, b: Any, start: Any, out: Any) -> None:
+    """out = start + a @ b, where `b` fits in cache.
+
+    `a` may have any strides; the rows of the others are contiguous. `start` is one row (a bias)
+    or one for each row of `out` (`out` itself accumulates).
+    """
+    for left in range(0, out.shape[1], PANEL):
+        right = left + PANEL
+        _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])  # type: ignore[call-arg]
+
+
+small_product = kernel(_small, types.void(Matrix, Matrix, Matrix, Output), _nrt=False)
+
+
+def _large(a: Any, b: Any, start: Any, out: Any) -> None:
+    """As `small_product`, for any size: it goes through blocks that fit in cache."""
+    count, depth = a.shape
+    if count < 24 or depth == 0:
+        small_product(a, b, start, out)
+        return
+    packed = empty(min(depth, DEPTH), PANEL)
+    for first in range(0, depth, DEPTH):
+        terms = min(DEPTH, depth - first)
+        for top in range(0, count, 384):
+            rows = slice(top, top + 384)
+            for left in range(0, out.shape[1], PANEL):
+                columns = slice(left, left + PANEL)
+                source, target = b[first : first + terms, columns], out[rows, columns]
+                for term in range(terms):
+                    copy_row(source, term, packed, term)
+                begin = start[:, columns] if len(start) == 1 else start[rows, columns]
+                block = a[rows, first : first + terms]
+                if first == 0:
+                    small_product(block, packed[:terms], begin, target)
+                else:
+                    small_product(block, packed[:terms], target, target)
+
+
+product = kernel(_large, types.void(Matrix, Matrix, Matrix, Output))
+
+
+@kernel
+def affine(a: np.ndarray, b: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """a @ b + bias, where the bias has shape (1, columns)."""
+    out: np.ndarray = empty(a.shape[0], b.shape[1])
+    product(a, b, bias, out)
+    return out
+
+
+@kernel
+def aligned(matrix: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line."""
+    copy: np.ndarray = empty(matrix.shape[0], matrix.shape[1])
+    for row in range(len(matrix)):
+        copy_row(matrix, row, copy, row)
+    return copy

@@ -1,0 +1,180 @@
+"""Two Numba types that let a kernel be written as equations and still run on whole registers.
+
+A *vector* is one register of float32 lanes, with ordinary arithmetic. A *strip* is a place in a
+matrix whose rows are cut into equal planes (an LSTM's gates, say): `strip[k]` reads or writes one
+vector of plane k. Lanes past the end of a plane are never touched, so any width works.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, config
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+_FEATURES = codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES
+LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
+
+FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+VECTOR, INTEGERS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
+_STRIP = ir.LiteralStructType([FLOAT.as_pointer(), INT64, INT64])  # start, plane width, lanes left
+_FUSE = ("contract",)  # allow fused multiply-add, and nothing that would hide a NaN
+
+
+class _Register(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+
+vector, strip_type = _Register("vector"), _Register("strip")
+
+
+@register_model(_Register)
+class _RegisterModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, VECTOR if kind == vector else _STRIP)
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def broadcast(builder: Any, scalar: Any) -> Any:
+    blank = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    first = builder.insert_element(blank, scalar, INT32(0))
+    return builder.shuffle_vector(first, blank, INTEGERS(None))
+
+
+def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -> Any:
+    """Load the vector at `address`, or store `value` there; only its first `lanes` if given."""
+    pointer = builder.bitcast(address, VECTOR.as_pointer())
+    if lanes is None:
+        if value is None:
+            return builder.load(pointer, align=4)
+        return builder.store(value, pointer, align=4)
+
+    def masked() -> Any:
+        limit = broadcast(builder, builder.trunc(lanes, INT32))
+        mask = builder.icmp_signed("<", INTEGERS(list(range(LANES))), limit)
+        if value is None:
+            name = f"llvm.masked.load.v{LANES}f32.p0"
+            return call(builder, name, VECTOR, pointer, INT32(4), mask, VECTOR(None))
+        name = f"llvm.masked.store.v{LANES}f32.p0"
+        return call(builder, name, ir.VoidType(), value, pointer, INT32(4), mask)
+
+    if HAS_AVX512:  # elsewhere a mask is slow, so it is kept for the last vector of a plane
+        return masked()
+    slot = cgutils.alloca_once(builder, VECTOR)
+    with builder.if_else(builder.icmp_signed(">=", lanes, INT64(LANES)), likely=True) as branches:
+        moves = (lambda: transfer(builder, address, None, value), masked)
+        for branch, move in zip(branches, moves, strict=True):
+            with branch:
+                moved = move()
+                if value is None:
+                    builder.store(moved, slot)
+    return builder.load(slot)
+
+
+@intrinsic
+def _strip(_: Any, matrix: Any, row: Any, column: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, args[0])
+        start = cgutils.get_item_pointer(context, builder, matrix, array, args[1:3])
+        return cgutils.make_anonymous_struct(
+            builder, [start, args[3], builder.sub(args[3], args[2])]
+        )
+
+    return strip_type(matrix, types.int64, types.int64, types.int64), emit
+
+
+strip: Any = _strip
+"""strip(matrix, row, column, plane_width)"""
+
+
+@intrinsic
+def _prefetch(_: Any, matrix: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array = context.make_array(matrix)(context, builder, args[0])
+        width = builder.extract_value(array.shape, 1)
+        with cgutils.for_range_slice(builder, INT64(0), width, INT64(16)) as (column, _):
+            line = cgutils.get_item_pointer(context, builder, matrix, array, [args[1], column])
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT32(0), INT32(2), INT32(1))
+
+    return types.void(matrix, types.int64), emit
+
+
+prefetch: Any = _prefetch
+"""prefetch(matrix, row): ask for a row that will be needed soon."""
+
+
+def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == vector:
+        return value
+    return broadcast(builder, context.cast(builder, value, kind, types.float32))
+
+
+@type_callable(operator.getitem)
+def _type_read(_: Any) -> Any:
+    return lambda place, plane: vector if place == strip_type else None
+
+
+@type_callable(operator.setitem)
+def _type_write(_: Any) -> Any:
+    return lambda place, plane, value: types.none if place == strip_type else None
+
+
+@lower_builtin(operator.getitem, strip_type, types.Integer)
+@lower_builtin(operator.setitem, strip_type, types.Integer, types.Any)
+def _access(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    start, width, lanes = (builder.extract_value(args[0], field) for field in range(3))
+    address = builder.gep(start, [builder.mul(args[1], width)])
+    if len(args) == 2:
+        return transfer(builder, address, lanes)
+    transfer(builder, address, lanes, _as_vector(context, builder, signature.args[2], args[2]))
+    return context.get_dummy_value()
+
+
+def _define(arity: int, emit: Callable[..., Any], *names: Any) -> Any:
+    """Teach Numba a lane-wise operation on any mix of vectors and numbers."""
+
+    def result(*kinds: Any) -> Any:
+        return vector if vector in kinds else None
+
+    typers = {
+        1: lambda a: result(a),
+        2: lambda a, b: result(a, b),
+        4: lambda a, b, c, d: result(a, b, c, d),
+    }
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(signature.args, args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+    for name in names or (emit,):
+        type_callable(name)(lambda _: typers[arity])
+        for kinds in itertools.product((vector, types.Number), repeat=arity):
+            if vector in kinds:
+                lower_builtin(name, *kinds)(lower)
+    return emit
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    exponent = builder.add(builder.fptosi(whole, INTEGERS), INTEGERS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), VECTOR)
+
+
+_define(2, lambda b, x, y: b.fadd(x, y, flags=_FUSE), operator.add, operator.iadd)
+_define(2, lambda b, x, y: b.fsub(x, y, flags=_FUSE), operator.sub)
+_define(2, lambda b, x, y: b.fmul(x, y, flags=_FUSE), operator.mul)
+_define(2, lambda b, x, y: b.fdiv(x, y), operator.truediv)
+_define(1, lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", VECTOR, x), abs)
+nearest = _define(1, lambda b, x: call(b, f"llvm.rint.v{LANES}f32", VECTOR, x))
+power_of_two = _define(1, _power_of_two)
+# if_less(x, y, then, otherwise). A NaN is never less, so it takes `otherwise`.
+if_less = _define(4, lambda b, x, y, p, q: b.select(b.fcmp_ordered("<", x, y), p, q))

@@ -1,0 +1,135 @@
+"""Recurrent Keras layers. Stock layers own the weights; on a CPU the fused kernels run them.
+
+Axes: B texts, T positions, D input features, H units.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.nets import fused
+from pipeline.nets.backend import choose_engine, keras, tf
+from pipeline.nets.settings import HELD_OPEN, Network
+
+Tensor = Any
+SMALL_TABLE = 2048  # projecting this many rows is quicker than finding the ones in use
+
+
+class Inputs(NamedTuple):
+    """A batch as its distinct vectors and an `index` (B, T) into them, negative where masked.
+
+    A layer then multiplies each distinct token once. `rows=None` stands for one-hot vectors.
+    """
+
+    rows: Tensor
+    index: Tensor
+
+    @classmethod
+    def embedded(cls, table: Tensor, index: Tensor) -> "Inputs":
+        if table.shape[0] <= SMALL_TABLE:
+            return cls(tf.convert_to_tensor(table), index)
+        ids, places = tf.unique(tf.reshape(tf.maximum(index, 0), [-1]))
+        places = tf.reshape(places, tf.shape(index))
+        return cls(tf.gather(table, ids), tf.where(index < 0, -1, places))
+
+    @classmethod
+    def dense(cls, vectors: Tensor, mask: Tensor) -> "Inputs":
+        """From (B, T, D) vectors and a (B, T) mask."""
+        places = tf.reshape(tf.range(tf.size(mask)), tf.shape(mask))
+        return cls(tf.reshape(vectors, [-1, vectors.shape[-1]]), tf.where(mask, places, -1))
+
+    def vectors(self) -> Tensor:
+        """(B, T, D)"""
+        return tf.gather(self.rows, tf.maximum(self.index, 0))
+
+
+def stock_layer(settings: Network, **options: Any) -> Any:
+    """One direction of one layer, as Keras ships it."""
+    if settings.gated:
+        kind = keras.layers.LSTM if settings.cell == "lstm" else keras.layers.GRU
+        return kind(settings.units, **options)
+    return keras.layers.SimpleRNN(settings.units, activation=settings.activation, **options)
+
+
+class Recurrent(keras.layers.Layer):  # type: ignore[misc]
+    """One layer in one or both directions. `readout` is sequence, last, mean or max."""
+
+    def __init__(self, settings: Network, features: int, readout: str) -> None:
+        super().__init__()
+        self.settings, self.features, self.readout = settings, features, readout
+        self.engine = choose_engine(settings.engine)
+        self.stock = [
+            stock_layer(settings, return_sequences=True, return_state=True, go_backwards=way > 0)
+            for way in range(len(settings.ways))
+        ]
+        for layer in self.stock:
+            layer.build((None, None, features))
+            if settings.cell == "simple_gru":
+                reset = slice(settings.units, 2 * settings.units)
+                kernel, recurrent, bias = layer.get_weights()
+                kernel[:, reset], recurrent[:, reset], bias[0, reset] = 0, 0, HELD_OPEN
+                layer.set_weights([kernel, recurrent, bias])
+        self.built = True
+
+    def call(self, rows: Tensor, index: Tensor, state: Tensor = None) -> tuple[Tensor, Tensor]:
+        """The outputs, and the final state (directions, B, states * H)."""
+        if self.engine == "fused":
+            weights = [weight.value for weight in self.trainable_weights]
+            return fused.recurrent(self.settings.kernel_cell, self.readout, rows, index, state, weights)
+        results = [
+            self._stock_direction(layer, Inputs(rows, index), None if state is None else state[way])
+            for way, layer in enumerate(self.stock)
+        ]
+        return tf.concat([r[0] for r in results], -1), tf.stack([r[1] for r in results])
+
+    def _stock_direction(self, layer: Any, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor]:
+        mask = inputs.index >= 0
+        one_hot = inputs.rows is None
+        vectors = tf.one_hot(inputs.index, self.features) if one_hot else inputs.vectors()
+        if state is not None:
+            state = tf.split(state, 2 if self.settings.cell == "lstm" else 1, -1)
+        sequence, *final = layer(vectors, mask=mask, initial_state=state)
+        sequence = tf.reverse(sequence, [1]) if layer.go_backwards else sequence
+        live = mask[..., None]
+        outputs = tf.where(live, sequence, 0.0)
+        if self.readout == "last":
+            outputs = final[0]
+        elif self.readout == "mean":
+            lengths = tf.reduce_sum(tf.cast(live, tf.float32), 1)
+            outputs = tf.reduce_sum(outputs, 1) / tf.maximum(lengths, 1.0)
+        elif self.readout == "max":
+            peaks = tf.reduce_max(tf.where(live, sequence, -np.inf), 1)
+            outputs = tf.where(tf.reduce_any(live, 1), peaks, 0.0)
+        return outputs, tf.concat(final, -1)
+
+
+class Stack(keras.layers.Layer):  # type: ignore[misc]
+    """Recurrent layers on top of each other, with dropout between them."""
+
+    def __init__(self, settings: Network, features: int, readout: str, name: str = "recurrent") -> None:
+        super().__init__(name=name)
+        self.settings, last = settings, settings.layers - 1
+        self.levels = [
+            Recurrent(settings, settings.width if n else features, readout if n == last else "sequence")
+            for n in range(settings.layers)
+        ]
+        self.engine = self.levels[0].engine
+        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.built = True
+
+    def call(
+        self, rows: Tensor, index: Tensor, states: Any = None, training: bool = False
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The top layer's outputs, and each layer's final state."""
+        inputs, finals = Inputs(rows, index), []
+        for number, level in enumerate(self.levels):
+            outputs, final = level.call(*inputs, None if states is None else states[number])
+            finals.append(final)
+            if level is not self.levels[-1]:
+                inputs = Inputs.dense(self.dropout(outputs, training=training), index >= 0)
+        return outputs, finals
+
+    def named_weights(self) -> dict[str, Any]:
+        layers = range(self.settings.layers)
+        names = [name for n in layers for name in self.settings.weight_names(self.name, n)]
+        return dict(zip(names, self.trainable_weights, strict=True))

@@ -1,0 +1,1 @@
+"""What the stages of all four tasks have in common."""

@@ -1,0 +1,1 @@
+"""From files and raw text to batches of ids."""

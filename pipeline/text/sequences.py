@@ -1,0 +1,92 @@
+"""Id sequences of unequal length. They are stored end to end, and padded a batch at a time."""
+
+import array
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+Side = Literal["front", "back"]
+MASKED = -1
+POOL = 32  # batches whose texts are sorted by length together
+
+
+class Sequences:
+    def __init__(self, ids: np.ndarray, lengths: np.ndarray) -> None:
+        self.ids, self.lengths = ids, lengths
+        self.ends = np.cumsum(lengths)
+        self.starts = self.ends - lengths
+
+    @classmethod
+    def of(cls, rows: Iterable[list[int]]) -> "Sequences":
+        ids, lengths = array.array("i"), []
+        for row in rows:
+            ids.fromlist(row)
+            lengths.append(len(row))
+        return cls(np.asarray(ids, np.int32), np.array(lengths, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.ids[self.starts[row] : self.ends[row]]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[row] for row in range(len(self)))
+
+    def __add__(self, other: "Sequences") -> "Sequences":
+        return Sequences(np.r_[self.ids, other.ids], np.r_[self.lengths, other.lengths])
+
+    def select(self, chosen: np.ndarray) -> "Sequences":
+        """The sequences for which `chosen` is true."""
+        return Sequences(self.ids[np.repeat(chosen, self.lengths)], self.lengths[chosen])
+
+    def drop(self, share: float, rng: np.random.Generator) -> "Sequences":
+        """Word dropout: leave each token out with probability `share`."""
+        if not share:
+            return self
+        kept = rng.random(len(self.ids), np.float32) >= share
+        before = np.zeros(len(kept) + 1, np.int32)
+        np.cumsum(kept, out=before[1:])
+        return Sequences(self.ids[kept], (before[self.ends] - before[self.starts]).astype(np.int64))
+
+    @cached_property
+    def _with_margins(self) -> tuple[np.ndarray, int]:
+        margin = int(self.lengths.max(initial=1))
+        return np.pad(self.ids, margin), margin
+
+    def padded(self, rows: np.ndarray, side: Side = "back", fill: int = MASKED, width: int = 0) -> np.ndarray:
+        """A matrix of the given rows, as wide as the longest or as `width`."""
+        lengths = self.lengths[rows, None]
+        longest = int(lengths.max(initial=1))
+        ids, margin = self._with_margins
+        windows = np.ndarray((len(ids) - longest + 1, longest), ids.dtype, ids, strides=ids.strides * 2)
+        matrix = np.full((len(rows), max(width, longest)), fill, np.int32)
+        if side == "back":
+            found, live = windows[self.starts[rows] + margin], np.arange(longest) < lengths
+            np.copyto(matrix[:, :longest], found, where=live)
+        else:
+            found, live = windows[self.ends[rows] + margin - longest], np.arange(longest, 0, -1) <= lengths
+            np.copyto(matrix[:, -longest:], found, where=live)
+        return matrix
+
+
+def count_batches(rows: int, size: int) -> int:
+    return -(-rows // size)
+
+
+def shuffled_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Every row once, in random batches of similar length."""
+    order = rng.permutation(len(lengths))
+    order = order[np.lexsort((lengths[order], np.arange(len(order)) // (size * POOL)))]
+    return [order[n * size : (n + 1) * size] for n in rng.permutation(count_batches(len(order), size))]
+
+
+def sorted_batches(lengths: np.ndarray, size: int = 128, tokens: int = 32_768) -> Iterator[np.ndarray]:
+    """Every row once, longest first, in batches that hold about `tokens` positions at most."""
+    order, done = np.argsort(-lengths, kind="stable"), 0
+    while done < len(order):
+        rows = order[done : done + min(size, max(1, tokens // max(1, lengths[order[done]])))]
+        done += len(rows)
+        yield rows

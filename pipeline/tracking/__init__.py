@@ -1,0 +1,1 @@
+"""MLflow, kept as a view of what DVC has saved."""

@@ -1,0 +1,1 @@
+"""Training that every task shares: the epochs, the Keras step, checkpoints, saved models."""
