@@ -1,38 +1,69 @@
-seeds: [0, 1, 2]
-tracking: {experiment: rnnlab}
-dataset: {test: false}
-split: {seed: 0}
-ensembles: []
+# Everything that `dvc repro` does is set here. docs/parameters.md lists every key and its default.
+
+seeds: [0, 1, 2]  # every model trains once with each
+
+tracking:
+  experiment: rnnlab  # in MLflow; also the registered model's name
+
+dataset:
+  test: false  # also score the official test split; this retrains nothing
+  unlabelled: false  # let word vectors and virtual adversarial training read 50,000 more reviews
+  limit: null  # use a sample of this many reviews
+
+split:
+  seed: 0
+  validation: 0.2
+
+# Input recipes: how text becomes ids. Each model names one.
 inputs:
   words:
-    vocabulary: {tokens: words, num_words: 20000}
-    pad: {length: 600}
-    encode: {dimension: 64}
+    vocabulary:
+      tokens: mixed  # mixed | words | characters | spaces
+      num_words: 30000  # ids in all; four of them are marks
+      skip_top: 0  # ids below this count as unknown
+      min_count: 1
+      unknown: mark  # mark | drop
+    pad:
+      length: 1000
+      side: back  # where padding goes: front | back
+      cut: front  # which end of a longer text is lost
+    encode:
+      kind: embedding  # embedding | onehot
+      dimension: 64
+      start: skip_gram  # random | skip_gram (trained on the training part) | file
+      file: null  # GloVe or word2vec text, for `start: file`
+      scale: 1.0  # the starting table's standard deviation; about 0.03 suits `random`
+      epochs: 3
+      window: 8
   ngrams:
     vocabulary: {tokens: words, num_words: 100000}
     pad: {length: 3000}
     encode: {kind: onehot}
   book_onehot:
     vocabulary: {tokens: words, num_words: 100, skip_top: 20, unknown: drop}
-    pad: {length: 100, side: front}
+    pad: {length: 100, side: front, cut: front}
     encode: {kind: onehot}
   book_embedding:
     vocabulary: {tokens: words, num_words: 1000, skip_top: 20, unknown: drop}
-    pad: {length: 100, side: front}
-    encode: {dimension: 32}
+    pad: {length: 100, side: front, cut: front}
+    encode: {kind: embedding, dimension: 32}
+
+# Also report these models' seeds as one ensemble, in a row of its own.
+ensembles: []
+
+# To add a model, add an entry. The first five get the same data, units, epochs and batches.
 models:
-  baseline: {cell: baseline, input: ngrams}
-  handrolled:
-    cell: handrolled
+  handrolled:  # plain NumPy
+    cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline
     input: words
     units: 64
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.003
-    dropout: 0.3
-    word_dropout: 0.3
-    naive_bayes: 0.0
+    learning_rate: 0.005
+    dropout: 0.2
+    word_dropout: 0.4
+    clip: 1.0
   simple_rnn:
     cell: simple_rnn
     input: words
@@ -40,10 +71,10 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.003
-    dropout: 0.3
-    word_dropout: 0.3
-    naive_bayes: 0.0
+    learning_rate: 0.005
+    dropout: 0.2
+    word_dropout: 0.4
+    clip: 1.0
   lstm:
     cell: lstm
     input: words
@@ -51,7 +82,84 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.003
-    dropout: 0.3
-    word_dropout: 0.3
-    naive_bayes: 0.0
+    learning_rate: 0.005
+    dropout: 0.2
+    word_dropout: 0.4
+    clip: 1.0
+  gru:
+    cell: gru
+    input: words
+    units: 64
+    readout: max
+    epochs: 4
+    batch_size: 64
+    learning_rate: 0.005
+    dropout: 0.2
+    word_dropout: 0.4
+    clip: 1.0
+  bilstm:
+    cell: lstm
+    bidirectional: true
+    input: words
+    units: 64
+    readout: max
+    epochs: 4
+    batch_size: 64
+    learning_rate: 0.005
+    dropout: 0.2
+    word_dropout: 0.4
+    clip: 1.0
+  baseline:  # logistic regression on naive-Bayes-weighted n-grams
+    cell: baseline
+    input: ngrams
+    ngrams: 2
+    strength: 1.0
+  book_handrolled:  # this and the next three are from "Do it! Deep Learning Primer", chapter 9
+    cell: handrolled
+    truncate: 10
+    input: book_onehot
+    units: 32
+    optimizer: sgd
+    learning_rate: 0.01
+    epochs: 20
+    batch_size: 32
+    readout: last
+    masking: false
+    schedule: constant
+    clip: null
+  book_onehot_rnn:
+    cell: simple_rnn
+    input: book_onehot
+    units: 32
+    optimizer: sgd
+    learning_rate: 0.01
+    epochs: 20
+    batch_size: 32
+    readout: last
+    masking: false
+    schedule: constant
+    clip: null
+  book_embedding_rnn:
+    cell: simple_rnn
+    input: book_embedding
+    units: 8
+    optimizer: adam
+    learning_rate: 0.001
+    epochs: 10
+    batch_size: 32
+    readout: last
+    masking: false
+    schedule: constant
+    clip: null
+  book_lstm:
+    cell: lstm
+    input: book_embedding
+    units: 8
+    optimizer: adam
+    learning_rate: 0.001
+    epochs: 10
+    batch_size: 32
+    readout: last
+    masking: false
+    schedule: constant
+    clip: null

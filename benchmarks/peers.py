@@ -22,10 +22,22 @@ from pipeline.text.vocabulary import Vocabulary, count
 
 HERE = Path(__file__).parent
 PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
-NAMES = {"rnnlab": "rnnlab", "keras_stock": "Keras", "keras_xla": "Keras XLA", "pytorch": "PyTorch", "jax_scan": "JAX"}
+NAMES = {
+    "rnnlab": "rnnlab",
+    "keras_stock": "Keras",
+    "keras_xla": "Keras XLA",
+    "pytorch": "PyTorch",
+    "jax_scan": "JAX",
+}
 # Everyone gets one thread, the processor's own BLAS kernels and rnnlab's allocator settings.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
+}
+ENVIRONMENT |= {
+    "OMP_NUM_THREADS": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
 ROUNDS, SECONDS = 3, 0.25
 
 
@@ -119,7 +131,10 @@ def race(teams, shape, train):
     with tempfile.TemporaryDirectory() as folder:
         file = f"{folder}/batches.npz"
         tokens = save_batches(shape, file)
-        results = {name: together(team, shape=asdict(shape), file=file, train=train)[0] for name, team in teams.items()}
+        results = {
+            name: together(team, shape=asdict(shape), file=file, train=train)[0]
+            for name, team in teams.items()
+        }
     rates = {name: [] for name in teams}
     for _ in range(ROUNDS):
         for name, team in teams.items():
@@ -136,7 +151,9 @@ def hire(names, count=1):
 
 
 def best_peer(results):
-    return max((name for name in results if name != "rnnlab"), key=lambda name: results[name]["rate"])
+    return max(
+        (name for name in results if name != "rnnlab"), key=lambda name: results[name]["rate"]
+    )
 
 
 def ratio(results):
@@ -168,7 +185,9 @@ def sgemm_rate():
 def main(parts):
     reviews()
     peak = sgemm_rate()
-    print(f"sgemm on one core: {peak / 1e9:.0f} GFLOP/s. Rates are in thousands of tokens a second.")
+    print(
+        f"sgemm on one core: {peak / 1e9:.0f} GFLOP/s. Rates are in thousands of tokens a second."
+    )
     names = os.environ.get("CONTESTANTS", " ".join(NAMES)).split()
     titles, costs = [NAMES[name] for name in names], {}
 
@@ -176,13 +195,21 @@ def main(parts):
         return f"{results['rnnlab']['rate'] * shape.flops(train) / peak:.0%}"
 
     if "train" in parts:
-        header("Training", "Workload", *titles, "Ratio", "Of sgemm", "Ratio, two seeds on two cores")
+        header(
+            "Training", "Workload", *titles, "Ratio", "Of sgemm", "Ratio, two seeds on two cores"
+        )
         ratios = []
         for title, shape in WORKLOADS.items():
             costs[f"training, {title}"] = one = race(hire(names), shape, True)
             two = race(hire(["rnnlab", best_peer(one)], 2), shape, True)
             ratios.append((ratio(one), ratio(two)))
-            row(title, *rates(one), f"{ratio(one):.2f}", share(shape, one, True), f"{ratio(two):.2f}")
+            row(
+                title,
+                *rates(one),
+                f"{ratio(one):.2f}",
+                share(shape, one, True),
+                f"{ratio(two):.2f}",
+            )
         one, two = (f"{statistics.geometric_mean(x):.2f}" for x in zip(*ratios, strict=True))
         row("geometric mean", *[""] * len(names), one, "", two)
     if "infer" in parts:
@@ -191,7 +218,13 @@ def main(parts):
         for title, shape in WORKLOADS.items():
             for batch in (1, 256):
                 results = race(teams, replace(shape, batch=batch, steps=4), False)
-                row(title, str(batch), *rates(results), f"{ratio(results):.2f}", share(shape, results, False))
+                row(
+                    title,
+                    str(batch),
+                    *rates(results),
+                    f"{ratio(results):.2f}",
+                    share(shape, results, False),
+                )
         costs["inference, the last row"] = results
     if "shapes" in parts:
         fast = [name for name in names if name != "keras_stock"]

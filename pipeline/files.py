@@ -36,7 +36,7 @@ def workspace_root() -> Path:
 
 
 def user_file(name: str, setting: str) -> Path:
-    """The file that a parameter names. A scratch copy lacks untracked files, so look at home too."""
+    """The file that a parameter names. A scratch copy lacks untracked files: try the checkout."""
     path = Path(name).expanduser()
     at_home = workspace_root() / Path.cwd().relative_to(project_root()) / path
     for candidate in (path, at_home):

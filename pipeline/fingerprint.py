@@ -47,7 +47,9 @@ def _read(module: str) -> tuple[str, list[str]]:
             yield ascii(node)
 
     code = digest(" ".join(walk(ast.parse(_source(module).read_bytes()))))
-    return code, [name for name in imports if name.startswith("pipeline.") and _source(name).is_file()]
+    return code, [
+        name for name in imports if name.startswith("pipeline.") and _source(name).is_file()
+    ]
 
 
 def modules_of(module: str) -> list[str]:

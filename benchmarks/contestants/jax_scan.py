@@ -32,7 +32,10 @@ class Contestant:
         widths = [shape.dimension] + [shape.units * ways] * (shape.layers - 1)
         self.weights = {
             "table": normal(shape.words, shape.dimension),
-            "layers": [[(normal(w, gates), normal(shape.units, gates), normal(gates)) for _ in range(ways)] for w in widths],
+            "layers": [
+                [(normal(w, gates), normal(shape.units, gates), normal(gates)) for _ in range(ways)]
+                for w in widths
+            ],
             "head": (normal(shape.units * ways), normal()),
         }
 
@@ -43,14 +46,20 @@ class Contestant:
             return state, state[0]
 
         start = (jnp.zeros((x.shape[1], self.shape.units)),) * (1 + (self.shape.cell == "lstm"))
-        state, states = jax.lax.scan(step, start, (x @ weights[0] + weights[2], live), reverse=backwards)
+        state, states = jax.lax.scan(
+            step, start, (x @ weights[0] + weights[2], live), reverse=backwards
+        )
         return state[0], states
 
     def _scores(self, weights, ids, key=None):
         def drop(x):
             if key is None or not self.shape.dropout:
                 return x
-            return x * jax.random.bernoulli(key, 1 - self.shape.dropout, x.shape) / (1 - self.shape.dropout)
+            return (
+                x
+                * jax.random.bernoulli(key, 1 - self.shape.dropout, x.shape)
+                / (1 - self.shape.dropout)
+            )
 
         x, live = weights["table"][ids.T], (ids.T > 0)[..., None]
         for layer in weights["layers"]:
@@ -71,11 +80,15 @@ class Contestant:
             mean = jax.tree.map(lambda m, g: m + 0.1 * (g - m), mean, gradient)
             square = jax.tree.map(lambda v, g: v + 0.001 * (g * g - v), square, gradient)
             rate = RATE * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
-            weights = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-7), weights, mean, square)
+            weights = jax.tree.map(
+                lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-7), weights, mean, square
+            )
             return (weights, mean, square, count + 1), None
 
         steps = jax.jit(lambda state, group: jax.lax.scan(step, state, group)[0], donate_argnums=0)
-        groups = [tuple(jnp.stack(part) for part in zip(*g, strict=True)) for g in by_width(batches)]
+        groups = [
+            tuple(jnp.stack(part) for part in zip(*g, strict=True)) for g in by_width(batches)
+        ]
         moments = [jax.tree.map(jnp.zeros_like, self.weights) for _ in range(2)]
         self.state = (self.weights, *moments, jnp.int32(1))
 

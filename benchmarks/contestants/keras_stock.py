@@ -31,13 +31,22 @@ class Contestant:
     def prepare(self, batches):
         at_once = len(batches) if self.xla else 1
         loss = keras.losses.BinaryCrossentropy(from_logits=True)
-        self.model.compile(keras.optimizers.Adam(RATE), loss, jit_compile=self.xla, steps_per_execution=at_once)
-        signature = tf.TensorSpec([len(batches[0][1]), None], "int32"), tf.TensorSpec([len(batches[0][1])], "int32")
-        data = tf.data.Dataset.from_generator(lambda: self._shaped(batches), output_signature=signature)
+        self.model.compile(
+            keras.optimizers.Adam(RATE), loss, jit_compile=self.xla, steps_per_execution=at_once
+        )
+        signature = (
+            tf.TensorSpec([len(batches[0][1]), None], "int32"),
+            tf.TensorSpec([len(batches[0][1])], "int32"),
+        )
+        data = tf.data.Dataset.from_generator(
+            lambda: self._shaped(batches), output_signature=signature
+        )
         stream = iter(data.cache().repeat())
         self.model.optimizer.build(self.model.trainable_variables)
         self.model.make_train_function()  # what `fit` calls, less its set-up for each epoch
-        return lambda: [float(self.model.train_function(stream)["loss"]) for _ in range(len(batches) // at_once)]
+        return lambda: [
+            float(self.model.train_function(stream)["loss"]) for _ in range(len(batches) // at_once)
+        ]
 
     def predictor(self, batches):
         spec = [tf.TensorSpec([len(batches[0][1]), None], "int32")]

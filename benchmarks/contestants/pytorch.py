@@ -27,7 +27,9 @@ class Contestant(nn.Module):
         """Time-first ids for each direction, and the lengths. This is not timed."""
         ids = torch.from_numpy(ids).long()
         lengths = (ids > 0).sum(1)
-        backwards = ids.gather(1, (lengths[:, None] - 1 - torch.arange(ids.shape[1])) % ids.shape[1])
+        backwards = ids.gather(
+            1, (lengths[:, None] - 1 - torch.arange(ids.shape[1])) % ids.shape[1]
+        )
         return [ids.T.contiguous(), backwards.T.contiguous()][: len(self.ways)], lengths
 
     def forward(self, ways, lengths):

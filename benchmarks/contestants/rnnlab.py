@@ -26,7 +26,9 @@ class Contestant:
     def prepare(self, batches):
         batches = [(np.where(ids > 0, ids, -1), labels) for ids, labels in batches]
         chunks = [batches[first : first + CHUNK] for first in range(0, len(batches), CHUNK)]
-        return lambda: [self.learner.train(c, np.full(len(c), RATE, np.float32), False) for c in chunks]
+        return lambda: [
+            self.learner.train(c, np.full(len(c), RATE, np.float32), False) for c in chunks
+        ]
 
     def predictor(self, batches):
         scorer = RecurrentScorer(self.settings, Padding(), self.learner.weights())

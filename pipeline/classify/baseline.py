@@ -21,7 +21,9 @@ MOST_NGRAMS = 2_000_000
 def fit_baseline(settings: Baseline, data: Encoded, job: Job) -> Arrays:
     """One regression for each class against the others; for two classes, just one."""
     texts, labels = data.train.texts, data.train.labels
-    known = ngrams.common(texts, settings.ngrams, settings.min_count, min(MOST_NGRAMS, MOST_WEIGHTS // data.outputs))
+    known = ngrams.common(
+        texts, settings.ngrams, settings.min_count, min(MOST_NGRAMS, MOST_WEIGHTS // data.outputs)
+    )
     if not len(known):
         raise UserError("no n-gram is frequent enough. In params.yaml, lower its min_count.")
     present = ngrams.presence(texts, settings.ngrams, known)
@@ -29,7 +31,9 @@ def fit_baseline(settings: Baseline, data: Encoded, job: Job) -> Arrays:
     bias = np.zeros(data.outputs, np.float32)
     warnings.simplefilter("ignore", ConvergenceWarning)  # float32 ends its line search early
     for column in range(data.outputs):
-        weighted = sparse.csr_array((kernel[present.indices, column], present.indices, present.indptr), present.shape)
+        weighted = sparse.csr_array(
+            (kernel[present.indices, column], present.indices, present.indptr), present.shape
+        )
         target = labels == (1 if data.outputs == 1 else column)
         regression = LogisticRegression(C=settings.strength, max_iter=300).fit(weighted, target)
         kernel[:, column] *= regression.coef_[0]

@@ -9,11 +9,18 @@ from pyarrow import parquet
 
 from pipeline.files import atomic
 
-TYPES = {"text": pyarrow.large_string(), "name": pyarrow.string(), "label": pyarrow.int32(), "shared": pyarrow.bool_()}
+TYPES = {
+    "text": pyarrow.large_string(),
+    "name": pyarrow.string(),
+    "label": pyarrow.int32(),
+    "shared": pyarrow.bool_(),
+}
 
 
 def write_columns(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
-    table = pyarrow.table({name: pyarrow.array(cells, TYPES[name]) for name, cells in columns.items()})
+    table = pyarrow.table(
+        {name: pyarrow.array(cells, TYPES[name]) for name, cells in columns.items()}
+    )
     with atomic(path) as partial:
         parquet.write_table(table, partial, compression="zstd", row_group_size=8192)
 

@@ -21,7 +21,9 @@ def main(name: str) -> None:
         write_arrays(INPUTS / name / "table.npz", {})
         return
     cores.dedicate(1)
-    table = np.random.default_rng(settings.seed).standard_normal((len(vocabulary), settings.dimension), np.float32)
+    table = np.random.default_rng(settings.seed).standard_normal(
+        (len(vocabulary), settings.dimension), np.float32
+    )
     if settings.start != "random":
         ids = read_arrays(INPUTS / name / "ids.npz")
         train = sequences(ids, "train")
@@ -30,7 +32,9 @@ def main(name: str) -> None:
             found = vectors.read(path, vocabulary, settings.dimension)
         else:
             texts = train + sequences(ids, "unlabelled")
-            found = vectors.skip_gram(texts, settings.dimension, settings.window, settings.epochs, settings.seed)
+            found = vectors.skip_gram(
+                texts, settings.dimension, settings.window, settings.epochs, settings.seed
+            )
         counts = np.bincount(train.ids, minlength=len(table))[list(found)] + 1
         table[list(found)] = vectors.standardise(np.array(list(found.values())), counts)
         print(f"{name}: {len(found):,} of {len(table):,} rows start from word vectors.")

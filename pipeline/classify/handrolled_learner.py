@@ -13,16 +13,24 @@ from pipeline.training.loop import Batch
 class HandRolledLearner:
     engine = "numpy"
 
-    def __init__(self, settings: Recurrent, words: int, table: np.ndarray | None, outputs: int, seed: int) -> None:
+    def __init__(
+        self, settings: Recurrent, words: int, table: np.ndarray | None, outputs: int, seed: int
+    ) -> None:
         features = words if table is None else table.shape[1]
-        weights = handrolled.initial_weights(np.random.default_rng(seed), features, settings.units, outputs)
+        weights = handrolled.initial_weights(
+            np.random.default_rng(seed), features, settings.units, outputs
+        )
         if table is not None:
             weights[handrolled.E] = table.copy()
         self.settings, self.seed, self.steps = settings, seed, np.zeros((), np.int64)
-        self.network = handrolled.HandRolledRNN(weights, settings.readout, settings.dropout, settings.truncate)
+        self.network = handrolled.HandRolledRNN(
+            weights, settings.readout, settings.dropout, settings.truncate
+        )
         self.moments = {name: np.zeros((2, *w.shape), w.dtype) for name, w in weights.items()}
 
-    def train(self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool) -> tuple[float, float]:
+    def train(
+        self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool
+    ) -> tuple[float, float]:
         total = 0.0
         rng = np.random.default_rng([self.seed, int(self.steps), 1])
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite

@@ -47,14 +47,18 @@ def content_digest(rows: list[tuple[str, str]]) -> str:
 def _verified(data: Splits, archive: Path | None = None) -> Splits:
     for split, rows in data.items():
         rows.sort()
-        if content_digest(rows) != DIGESTS[split] and not (archive and file_digest(archive) == SHA256):
+        if content_digest(rows) != DIGESTS[split] and not (
+            archive and file_digest(archive) == SHA256
+        ):
             raise sources.Altered(f"its {split} reviews are not the original ones")
     return data
 
 
 def _from_archive(splits: list[str], path: Path) -> Splits:
     data: Splits = {split: [] for split in splits}
-    bar = tqdm(total=sum(ROWS[split] for split in splits), unit=" reviews", disable=None, leave=False)
+    bar = tqdm(
+        total=sum(ROWS[split] for split in splits), unit=" reviews", disable=None, leave=False
+    )
     try:
         with bar, tarfile.open(path, "r:gz") as archive:
             for member in archive:

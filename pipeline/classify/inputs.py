@@ -43,15 +43,28 @@ class Encoded:
 
     @staticmethod
     def files(name: str) -> list[Path]:
-        return [DATA / "classes.json", *(INPUTS / name / f for f in ("words.json", "ids.npz", "table.npz"))]
+        return [
+            DATA / "classes.json",
+            *(INPUTS / name / f for f in ("words.json", "ids.npz", "table.npz")),
+        ]
 
     @classmethod
     def load(cls, name: str, recipe: Recipe) -> "Encoded":
         ids = read_arrays(INPUTS / name / "ids.npz")
-        train, validation = (Labelled(sequences(ids, part), ids[f"{part}_labels"]) for part in ("train", "validation"))
+        train, validation = (
+            Labelled(sequences(ids, part), ids[f"{part}_labels"])
+            for part in ("train", "validation")
+        )
         table = read_arrays(INPUTS / name / "table.npz").get("table")
         classes = read_json(DATA / "classes.json")
-        return cls(load_reader(name, recipe), classes, train, validation, sequences(ids, "unlabelled"), table)
+        return cls(
+            load_reader(name, recipe),
+            classes,
+            train,
+            validation,
+            sequences(ids, "unlabelled"),
+            table,
+        )
 
     @property
     def outputs(self) -> int:

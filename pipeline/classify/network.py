@@ -17,7 +17,9 @@ from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_we
 class RecurrentClassifier(Model):
     """`table` is the starting embedding, or None for one-hot inputs of `words` ids."""
 
-    def __init__(self, settings: Recurrent, words: int, table: np.ndarray | None, outputs: int) -> None:
+    def __init__(
+        self, settings: Recurrent, words: int, table: np.ndarray | None, outputs: int
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.embedding = None if table is None else self.add_table(table)
@@ -46,7 +48,9 @@ class RecurrentClassifier(Model):
         summary, _ = self.stack.call(*inputs, training=training)
         return self.head(self.dropout(summary, training=training))
 
-    def batch_loss(self, batch: Sequence[Tensor], carried: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
+    def batch_loss(
+        self, batch: Sequence[Tensor], carried: list[Tensor]
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
         index, labels, *unlabelled = batch
         inputs = self._embed(index, True)
         if self.settings.adversarial:
@@ -78,7 +82,9 @@ class RecurrentClassifier(Model):
 
         # One round of the power method, from a random direction, finds that push.
         noise = keras.random.normal(tf.shape(inputs.rows), seed=self.noise)
-        probe = tf.stop_gradient(vectors) + 0.1 * _unit_length(Inputs(noise, inputs.index).vectors())
+        probe = tf.stop_gradient(vectors) + 0.1 * _unit_length(
+            Inputs(noise, inputs.index).vectors()
+        )
         with tf.GradientTape() as tape:
             tape.watch(probe)
             moved = divergence(probe)
@@ -101,4 +107,6 @@ def _log_probabilities(scores: Tensor) -> Tensor:
 
 
 def _cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
-    return tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, _all_scores(scores)))
+    return tf.reduce_sum(
+        tf.nn.sparse_softmax_cross_entropy_with_logits(labels, _all_scores(scores))
+    )

@@ -44,15 +44,23 @@ def presence(texts: Sequences, order: int, known: np.ndarray) -> sparse.csr_arra
         columns = np.minimum(np.searchsorted(known, keys), len(known) - 1).astype(np.int32)
         found = known[columns] == keys
         ones = np.ones(found.sum(), bool)
-        blocks.append(sparse.csr_array((ones, (owners[found], columns[found])), (count, len(known))))
+        blocks.append(
+            sparse.csr_array((ones, (owners[found], columns[found])), (count, len(known)))
+        )
     return sparse.vstack(blocks, format="csr")
 
 
 def log_ratios(present: sparse.csr_array, labels: np.ndarray, classes: int) -> np.ndarray:
-    """Naive Bayes: log p(feature | class) - log p(feature | the others). One column for two classes."""
+    """Naive Bayes: log p(feature | class) / p(feature | the rest). Two classes need one column."""
     counts = np.stack(
-        [np.bincount(present[labels == c].indices, minlength=present.shape[1]) for c in range(classes)], 1
+        [
+            np.bincount(present[labels == c].indices, minlength=present.shape[1])
+            for c in range(classes)
+        ],
+        1,
     ).astype(np.float32)
     inside, outside = counts + 1, counts.sum(1, keepdims=True) - counts + 1
-    ratios = np.log(inside / inside.sum(0, np.float64).astype(np.float32)) - np.log(outside / outside.sum(0, np.float64).astype(np.float32))
+    ratios = np.log(inside / inside.sum(0, np.float64).astype(np.float32)) - np.log(
+        outside / outside.sum(0, np.float64).astype(np.float32)
+    )
     return np.ascontiguousarray(ratios[:, 1:] if classes == 2 else ratios)

@@ -13,7 +13,7 @@ from pipeline.classify.data import read_column
 from pipeline.classify.inputs import INPUTS, load_reader
 from pipeline.classify.params import Params
 from pipeline.errors import run_stage
-from pipeline.files import DATA, write_arrays, write_json
+from pipeline.files import DATA, Arrays, write_arrays, write_json
 from pipeline.text.recipe import Reader
 from pipeline.text.sequences import Sequences
 from pipeline.text.vocabulary import UNKNOWN
@@ -42,14 +42,17 @@ def describe(reader: Reader, texts: list[str]) -> dict[str, Any]:
 
 
 def main(name: str) -> None:
-    reader, arrays = load_reader(name, params.load(Params).inputs[name]), {}
+    reader, arrays = load_reader(name, params.load(Params).inputs[name]), Arrays()
     for part in ("train", "validation", "unlabelled"):
         path = DATA / f"{part}.parquet"
         texts: Sequences = reader(read_column(path, "text"))
         arrays |= {f"{part}_ids": texts.ids, f"{part}_lengths": texts.lengths}
         arrays[f"{part}_labels"] = np.array(read_column(path, "label"), np.int32)
     write_arrays(INPUTS / name / "ids.npz", arrays)
-    write_json(INPUTS / name / "summary.json", describe(reader, read_column(DATA / "validation.parquet", "text")))
+    write_json(
+        INPUTS / name / "summary.json",
+        describe(reader, read_column(DATA / "validation.parquet", "text")),
+    )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """The parameters of the classification pipeline."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
-from pipeline.nets.settings import Network, Width
+from pipeline.nets.settings import BASELINE, BY_CELL, NETWORK, Network, Width
 from pipeline.params import Amount, Count, Name, Positive, Section, Share, Study
 from pipeline.text.decoding import Encoding
 from pipeline.text.recipe import Filtering, Padding
@@ -86,7 +86,15 @@ class Recurrent(Network, Training):
             if self.truncate:
                 raise ValueError("truncate: only the handrolled cell cuts its gradient; remove it")
             return self
-        for key in ("layers", "bidirectional", "activation", "engine", "weight_decay", "adversarial", "virtual_adversarial"):
+        for key in (
+            "layers",
+            "bidirectional",
+            "activation",
+            "engine",
+            "weight_decay",
+            "adversarial",
+            "virtual_adversarial",
+        ):
             if getattr(self, key) != Recurrent.model_fields[key].default:
                 raise ValueError(f"{key}: the handrolled cell has no such option; use simple_rnn")
         return self
@@ -100,15 +108,7 @@ class Baseline(Section):
     strength: Annotated[float, Field(gt=0)] = 1.0  # scikit-learn's C: higher fits harder
 
 
-def _kind(model: Any) -> str:
-    cell = model.get("cell") if isinstance(model, dict) else getattr(model, "cell", None)
-    return "[baseline]" if cell == "baseline" else "[recurrent]"
-
-
-AnyModel = Annotated[
-    Annotated[Recurrent, Tag("[recurrent]")] | Annotated[Baseline, Tag("[baseline]")],
-    Discriminator(_kind),
-]
+AnyModel = Annotated[Annotated[Recurrent, NETWORK] | Annotated[Baseline, BASELINE], BY_CELL]
 
 
 class Params(Study):
@@ -123,15 +123,23 @@ class Params(Study):
         for name, model in self.models.items():
             if model.input not in self.inputs:
                 known = ", ".join(self.inputs)
-                raise ValueError(f"models.{name}.input: no recipe {model.input!r}; choose from {known}")
+                raise ValueError(
+                    f"models.{name}.input: no recipe {model.input!r}; choose from {known}"
+                )
             if is_book(name) and self.dataset.file:
                 raise ValueError(f"models.{name}: the book's models are for IMDB only; remove it")
             if isinstance(model, Recurrent) and self.inputs[model.input].encode.kind == "onehot":
                 for key in ("naive_bayes", "adversarial", "virtual_adversarial"):
                     if getattr(model, key):
-                        raise ValueError(f"models.{name}.{key}: needs an embedding, not one-hot inputs")
+                        raise ValueError(
+                            f"models.{name}.{key}: needs an embedding, not one-hot inputs"
+                        )
             if name.endswith("_ensemble"):
                 raise ValueError(f"models.{name}: that ending is kept for ensembles; rename it")
+        if unknown := [name for name in self.ensembles if name not in self.models]:
+            raise ValueError(
+                f"ensembles: no model {unknown[0]!r}; choose from {', '.join(self.models)}"
+            )
         return self
 
 

@@ -37,7 +37,9 @@ class RecurrentScorer:
         def score(rows: np.ndarray) -> None:
             scores[rows] = self.scores(self.padding.batch(texts, rows, self.settings.masking))
 
-        cores.spread([lambda rows=rows: score(rows) for rows in sorted_batches(texts.lengths)], len(texts))  # type: ignore[misc]
+        cores.spread(
+            [lambda rows=rows: score(rows) for rows in sorted_batches(texts.lengths)], len(texts)
+        )
         return probabilities(scores)
 
 
@@ -54,7 +56,9 @@ class BaselineScorer:
         return probabilities(scores if scores.shape[1] == 1 else -np.logaddexp(0, -scores))
 
 
-def scorer(settings: Recurrent | Baseline, padding: Padding, weights: Arrays) -> RecurrentScorer | BaselineScorer:
+def scorer(
+    settings: Recurrent | Baseline, padding: Padding, weights: Arrays
+) -> RecurrentScorer | BaselineScorer:
     if isinstance(settings, Baseline):
         return BaselineScorer(settings, weights)
     return RecurrentScorer(settings, padding, weights)

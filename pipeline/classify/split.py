@@ -25,7 +25,10 @@ class Row(NamedTuple):
 
 
 def to_rows(pairs: Sequence[tuple[str, str]]) -> list[Row]:
-    return [Row(name, text, hashlib.sha1(" ".join(fold(text).split()).encode()).digest()) for name, text in pairs]
+    return [
+        Row(name, text, hashlib.sha1(" ".join(fold(text).split()).encode()).digest())
+        for name, text in pairs
+    ]
 
 
 def spellings(rows: Sequence[Row]) -> dict[str, list[str]]:
@@ -67,10 +70,14 @@ def cut(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[R
     for row in rows:
         groups[row.key].append(row)
     sizes = Counter(fold(row.name) for row in rows)
-    room = {name: min(size - 1, max(round(size * share), size >= 3)) for name, size in sizes.items()}
+    room = {
+        name: min(size - 1, max(round(size * share), size >= 3)) for name, size in sizes.items()
+    }
     rest: list[Row] = []
     taken: list[Row] = []
-    ordered = [groups[key] for key in sorted(groups)]  # so the order of a file's rows is of no account
+    ordered = [
+        groups[key] for key in sorted(groups)
+    ]  # so the order of a file's rows is of no account
     for number in np.random.default_rng(seed).permutation(len(ordered)):
         group = sorted(ordered[number])
         needs = Counter(fold(row.name) for row in group)
@@ -83,7 +90,12 @@ def cut(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[R
 def divide(raw: dict[str, list[Row]], dataset: Dataset, split: Split) -> dict[str, list[Row]]:
     train, test = usable(raw["train"]), usable(raw["test"])
     if dataset.limit:
-        train, test = (cut(part, dataset.limit / max(len(part), 1), split.seed)[1] if len(part) > dataset.limit else part for part in (train, test))
+        train, test = (
+            cut(part, dataset.limit / max(len(part), 1), split.seed)[1]
+            if len(part) > dataset.limit
+            else part
+            for part in (train, test)
+        )
     share = split.validation
     if dataset.file and not dataset.test_file:
         train, test = cut(train, split.test, split.seed)
@@ -91,21 +103,33 @@ def divide(raw: dict[str, list[Row]], dataset: Dataset, split: Split) -> dict[st
     train, validation = cut(train, share, split.seed)
     held_out = {row.key for row in (*validation, *test, *raw["test"])}
     spare = raw["unlabelled"] + [row for row in raw["train"] if not fold(row.name)]
-    unlabelled = [row for row in spare if dataset.unlabelled and row.text.strip() and row.key not in held_out]
-    return {"train": train, "validation": validation, "test": test if dataset.test else [], "unlabelled": unlabelled}
+    unlabelled = [
+        row for row in spare if dataset.unlabelled and row.text.strip() and row.key not in held_out
+    ]
+    return {
+        "train": train,
+        "validation": validation,
+        "test": test if dataset.test else [],
+        "unlabelled": unlabelled,
+    }
 
 
 def check_classes(rows: Sequence[Row], test: Sequence[Row]) -> None:
     classes = spellings(rows)
     if len(classes) < 2:
-        found = f"only the label {rows[0].name!r}" if rows else "no row with both a text and a label"
+        found = (
+            f"only the label {rows[0].name!r}" if rows else "no row with both a text and a label"
+        )
         raise UserError(f"the data has {found}. Two classes are needed: check label_column.")
     if len(classes) > MOST_CLASSES:
-        raise UserError(f"the data has {len(classes):,} labels; the limit is {MOST_CLASSES:,}. Check label_column.")
+        raise UserError(
+            f"the data has {len(classes):,} labels; the limit is {MOST_CLASSES:,}. Check "
+            "label_column."
+        )
     if unseen := [names[0] for key, names in spellings(test).items() if key not in classes]:
         raise UserError(
-            f"the test file has labels that training lacks: {', '.join(map(repr, unseen[:10]))}. No "
-            "model could predict them. Add training rows for them, or remove those test rows."
+            f"the test file has labels that training lacks: {', '.join(map(repr, unseen[:10]))}. "
+            "No model could predict them. Add training rows for them, or remove those test rows."
         )
 
 
@@ -114,11 +138,15 @@ def main() -> None:
     raw = {}
     for part in ("train", "test", "unlabelled"):
         path = RAW / f"{part}.parquet"
-        raw[part] = to_rows(list(zip(read_column(path, "name"), read_column(path, "text"), strict=True)))
+        raw[part] = to_rows(
+            list(zip(read_column(path, "name"), read_column(path, "text"), strict=True))
+        )
     check_classes(usable(raw["train"]), usable(raw["test"]))
     parts = divide(raw, settings.dataset, settings.split)
     if not parts["validation"]:
-        raise UserError("no class has enough different texts to hold any out. Add rows, or check label_column.")
+        raise UserError(
+            "no class has enough different texts to hold any out. Add rows, or check label_column."
+        )
 
     classes = {key: names[0].strip() for key, names in spellings(parts["train"]).items()}
     numbers = {key: number for number, key in enumerate(classes)}

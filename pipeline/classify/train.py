@@ -40,7 +40,9 @@ def starting_table(settings: Recurrent, data: Encoded, seed: int) -> np.ndarray 
     ratios = ngrams.log_ratios(present, data.train.labels, len(data.classes))
     ratios[np.bincount(present.indices, minlength=words) == 0] = 0
     signs = np.random.default_rng(seed).choice([-1, 1], (data.outputs, dimension))
-    return data.table + (ratios @ signs * settings.naive_bayes / data.outputs**0.5).astype(np.float32)
+    return data.table + (ratios @ signs * settings.naive_bayes / data.outputs**0.5).astype(
+        np.float32
+    )
 
 
 def new_learner(settings: Recurrent, data: Encoded, seed: int) -> Learner:
@@ -67,7 +69,9 @@ def batches(settings: Recurrent, data: Encoded, rng: np.random.Generator) -> Ite
     return ((pad(texts, rows), data.train.labels[rows], pad(spare, more)) for rows, more in pairs)
 
 
-def measure(settings: Recurrent | Baseline, data: Encoded, parts: dict[str, Labelled], weights: Arrays) -> Scores:
+def measure(
+    settings: Recurrent | Baseline, data: Encoded, parts: dict[str, Labelled], weights: Arrays
+) -> Scores:
     predict, scores = scorer(settings, data.reader.padding, weights), {}
     for name, part in parts.items():
         found = predict(part.texts)
@@ -85,11 +89,15 @@ def train_recurrent(settings: Recurrent, data: Encoded, job: Job) -> Trained:
     learner = new_learner(settings, data, job.seed)
     before = gradient_flow(settings, learner.weights(), data.train.texts)
     steps = count_batches(len(data.train.texts), settings.batch_size)
-    course = Course(steps, partial(batches, settings, data), partial(measure, settings, data, parts))
+    course = Course(
+        steps, partial(batches, settings, data), partial(measure, settings, data, parts)
+    )
     weights, progress = fit(learner, course, settings, job)
     flow = {"before": before, "after": gradient_flow(settings, weights, data.train.texts)}
     bundle = _bundle(settings, data, weights)
-    return Trained(bundle, progress, learner.engine, settings.size(weights), {"gradient_flow": flow})
+    return Trained(
+        bundle, progress, learner.engine, settings.size(weights), {"gradient_flow": flow}
+    )
 
 
 def train_baseline(settings: Baseline, data: Encoded, job: Job) -> Trained:
@@ -107,7 +115,12 @@ def train_baseline(settings: Baseline, data: Encoded, job: Job) -> Trained:
 def _bundle(settings: Recurrent | Baseline, data: Encoded, weights: Arrays) -> Bundle:
     sections = {"model": settings, "vocabulary": data.reader.filtering, "pad": data.reader.padding}
     config = {name: section.model_dump() for name, section in sections.items()}
-    return Bundle("classify", config, {"words": data.reader.vocabulary.words, "classes": data.classes}, weights)
+    return Bundle(
+        "classify",
+        config,
+        {"words": data.reader.vocabulary.words, "classes": data.classes},
+        weights,
+    )
 
 
 def main(name: str) -> None:
@@ -122,7 +135,14 @@ def main(name: str) -> None:
         if model.cell != "handrolled":
             import pipeline.classify.network  # noqa: F401  (once, before the workers fork)
     parameters = model.model_dump() | recipe.model_dump()
-    plan = Plan("classify", name, parameters, Encoded.files(model.input), train, isinstance(model, Recurrent))
+    plan = Plan(
+        "classify",
+        name,
+        parameters,
+        Encoded.files(model.input),
+        train,
+        isinstance(model, Recurrent),
+    )
     train_seeds(plan, settings)
 
 

@@ -15,7 +15,9 @@ def main(name: str) -> None:
     counts = count(map(TOKENIZERS[settings.tokens], read_column(DATA / "train.parquet", "text")))
     words = Vocabulary.rank(counts, settings.num_words, settings.min_count)
     if not (kept := len(Vocabulary(words, settings.skip_top).ids)):
-        raise UserError(f"params.yaml: inputs.{name}.vocabulary keeps no word. Lower min_count or skip_top.")
+        raise UserError(
+            f"params.yaml: inputs.{name}.vocabulary keeps no word. Lower min_count or skip_top."
+        )
     write_json(INPUTS / name / "words.json", words)
     print(f"{name}: kept {kept:,} of {len(counts):,} different tokens.")
 

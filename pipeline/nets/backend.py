@@ -1,6 +1,8 @@
 """TensorFlow and Keras, imported quietly and set up to give the same bits on every run."""
 
 import os
+import warnings
+from pathlib import Path
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -9,7 +11,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 def _import_quietly() -> None:
     """TensorFlow's libraries write banners while they load, before any log level applies."""
     stderr = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:
+    with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
     try:
         import keras  # noqa: F401
@@ -24,6 +26,8 @@ import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 __all__ = ["keras", "tf"]
+# Keras says this of its own recurrent layers when they are handed a mask, which they do use.
+warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")
 tf.get_logger().setLevel("ERROR")
 
 

@@ -41,9 +41,9 @@ def recurrent(
     def run_back(d_outputs: np.ndarray, d_final: np.ndarray) -> list[np.ndarray]:
         layer, trace = held
         d_rows, d_state, d_weights = layer.backward(trace, d_outputs.reshape(-1, width), d_final)
-        return [{"rows": d_rows, "state": d_state}[name] for name in given] + d_weights  # type: ignore[no-any-return]
+        return [{"rows": d_rows, "state": d_state}[name] for name in given] + d_weights
 
-    @tf.custom_gradient  # type: ignore[untyped-decorator]
+    @tf.custom_gradient
     def apply(*inputs: Tensor) -> Any:
         def gradient(*d_results: Tensor) -> list[Tensor]:
             dense = [tf.convert_to_tensor(d) for d in d_results]
@@ -54,7 +54,7 @@ def recurrent(
         final.set_shape([len(weights) // 3, None, None])
         return (outputs, final), gradient
 
-    return apply(*map(tf.convert_to_tensor, [*given.values(), *weights]))  # type: ignore[no-any-return]
+    return apply(*map(tf.convert_to_tensor, [*given.values(), *weights]))
 
 
 def cross_entropy(features: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -63,12 +63,12 @@ def cross_entropy(features: Tensor, table: Tensor, bias: Tensor, targets: Tensor
 
     def run(targets: np.ndarray, *arrays: np.ndarray) -> np.ndarray:
         held[:] = Softmax(*arrays), targets
-        return -held[0].log_probabilities(targets)  # type: ignore[no-any-return]
+        return -held[0].log_probabilities(targets)
 
     def run_back(d_losses: np.ndarray) -> list[np.ndarray]:
-        return held.pop(0).gradients(held.pop(), d_losses)  # type: ignore[no-any-return]
+        return held.pop(0).gradients(held.pop(), d_losses)
 
-    @tf.custom_gradient  # type: ignore[untyped-decorator]
+    @tf.custom_gradient
     def apply(*inputs: Tensor) -> Any:
         def gradient(d_losses: Tensor) -> list[Tensor]:
             return _shaped(tf.numpy_function(run_back, [d_losses], [tf.float32] * 3), inputs)

@@ -7,6 +7,7 @@ Arrays are time first. `index` (B, T) holds token ids, and is negative at masked
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse, special
@@ -85,8 +86,8 @@ class HandRolledRNN:
 
         h = np.zeros((len(live) + 1, len(index), len(w[U])), x.dtype)
         np.take(from_input, places, axis=0, out=h[1:], mode="clip")
-        has_padding = (~live).any(axis=1).tolist()
-        for t, (before, now) in enumerate(zip(h[:-1], h[1:], strict=True)):
+        has_padding = np.any(~live, axis=1)
+        for t, (before, now) in enumerate(pairwise(h)):
             now += np.dot(before, w[U])
             np.tanh(now, out=now)
             if has_padding[t]:  # padding leaves the state as it was
@@ -95,7 +96,9 @@ class HandRolledRNN:
         summary = self._read_out(h[1:], live)
         summary_kept = self._dropout_mask(summary, rng)
         summary = summary * summary_kept
-        return Pass(tokens, places, live, x, x_kept, h, summary, summary_kept, summary @ w[V] + w[C])
+        return Pass(
+            tokens, places, live, x, x_kept, h, summary, summary_kept, summary @ w[V] + w[C]
+        )
 
     def backward(self, run: Pass, d_scores: np.ndarray) -> Arrays:
         """Backpropagation through time: the gradient of every weight."""
@@ -106,7 +109,7 @@ class HandRolledRNN:
         active = run.live & (run.live[::-1].cumsum(axis=0)[::-1] <= (self.truncate or steps))
         first = int(active.any(axis=1).argmax())
         d, h, active = d[first:], run.h[first:], active[first:]
-        has_idle = (~active).any(axis=1).tolist()
+        has_idle = np.any(~active, axis=1)
 
         back = np.ascontiguousarray(w[U].T)  # the chain rule goes back through the transpose
         from_later = np.zeros_like(h[0])
@@ -143,8 +146,10 @@ class HandRolledRNN:
             return np.asarray(h[-1])
         if self.readout == "mean":
             return np.asarray(np.einsum("tbh,tb->bh", h, _shares(live, h.dtype)))
-        peaks = h.max(axis=0, where=live[..., None], initial=-1) if not live.all() else h.max(axis=0)
-        return np.where(live.any(axis=0)[:, None], peaks, 0)
+        peaks = (
+            h.max(axis=0, where=live[..., None], initial=-1) if not live.all() else h.max(axis=0)
+        )
+        return np.where(np.any(live, axis=0)[:, None], peaks, 0)
 
     def _read_out_back(self, run: Pass, d_summary: np.ndarray) -> np.ndarray:
         h = run.h[1:]
@@ -182,7 +187,9 @@ def sgd(weight: np.ndarray, gradient: np.ndarray, rate: float) -> None:
     weight -= rate * gradient
 
 
-def adam(weight: np.ndarray, gradient: np.ndarray, rate: float, moments: np.ndarray, step: int) -> None:
+def adam(
+    weight: np.ndarray, gradient: np.ndarray, rate: float, moments: np.ndarray, step: int
+) -> None:
     """Step along the gradient's running mean, in units of its running root mean square."""
     mean, square = moments
     mean += 0.1 * (gradient - mean)

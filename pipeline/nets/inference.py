@@ -10,7 +10,9 @@ from pipeline.nets.settings import Network
 
 
 class Stack:
-    def __init__(self, settings: Network, weights: Mapping[str, np.ndarray], name: str = "recurrent") -> None:
+    def __init__(
+        self, settings: Network, weights: Mapping[str, np.ndarray], name: str = "recurrent"
+    ) -> None:
         self.layers = [
             Layer(settings.kernel_cell, [weights[key] for key in settings.weight_names(name, n)])
             for n in range(settings.layers)

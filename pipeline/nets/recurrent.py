@@ -15,6 +15,11 @@ Tensor = Any
 SMALL_TABLE = 2048  # projecting this many rows is quicker than finding the ones in use
 
 
+def rows_of(table: Tensor, ids: Tensor) -> Tensor:
+    """A gather from the variable itself would make TensorFlow copy it at every later read."""
+    return tf.gather(tf.convert_to_tensor(table), ids)
+
+
 class Inputs(NamedTuple):
     """A batch as its distinct vectors and an `index` (B, T) into them, negative where masked.
 
@@ -30,7 +35,7 @@ class Inputs(NamedTuple):
             return cls(tf.convert_to_tensor(table), index)
         ids, places = tf.unique(tf.reshape(tf.maximum(index, 0), [-1]))
         places = tf.reshape(places, tf.shape(index))
-        return cls(tf.gather(table, ids), tf.where(index < 0, -1, places))
+        return cls(rows_of(table, ids), tf.where(index < 0, -1, places))
 
     @classmethod
     def dense(cls, vectors: Tensor, mask: Tensor) -> "Inputs":
@@ -51,7 +56,7 @@ def stock_layer(settings: Network, **options: Any) -> Any:
     return keras.layers.SimpleRNN(settings.units, activation=settings.activation, **options)
 
 
-class Recurrent(keras.layers.Layer):  # type: ignore[misc]
+class Recurrent(keras.layers.Layer):
     """One layer in one or both directions. `readout` is sequence, last, mean or max."""
 
     def __init__(self, settings: Network, features: int, readout: str) -> None:
@@ -75,7 +80,12 @@ class Recurrent(keras.layers.Layer):  # type: ignore[misc]
         """The outputs, and the final state (directions, B, states * H)."""
         if self.engine == "fused":
             weights = [weight.value for weight in self.trainable_weights]
-            return fused.recurrent(self.settings.kernel_cell, self.readout, rows, index, state, weights)
+            if rows is None:  # one-hot inputs make each kernel an embedding
+                used = [Inputs.embedded(kernel, index) for kernel in weights[::3]]
+                weights[::3], index = [inputs.rows for inputs in used], used[0].index
+            return fused.recurrent(
+                self.settings.kernel_cell, self.readout, rows, index, state, weights
+            )
         results = [
             self._stock_direction(layer, Inputs(rows, index), None if state is None else state[way])
             for way, layer in enumerate(self.stock)
@@ -87,6 +97,8 @@ class Recurrent(keras.layers.Layer):  # type: ignore[misc]
         one_hot = inputs.rows is None
         vectors = tf.one_hot(inputs.index, self.features) if one_hot else inputs.vectors()
         if state is not None:
+            # Keras's loop wants the state's batch size as vague as that of the inputs.
+            state = tf.gather(state, tf.range(tf.shape(mask)[0]))
             state = tf.split(state, 2 if self.settings.cell == "lstm" else 1, -1)
         sequence, *final = layer(vectors, mask=mask, initial_state=state)
         sequence = tf.reverse(sequence, [1]) if layer.go_backwards else sequence
@@ -103,14 +115,18 @@ class Recurrent(keras.layers.Layer):  # type: ignore[misc]
         return outputs, tf.concat(final, -1)
 
 
-class Stack(keras.layers.Layer):  # type: ignore[misc]
+class Stack(keras.layers.Layer):
     """Recurrent layers on top of each other, with dropout between them."""
 
-    def __init__(self, settings: Network, features: int, readout: str, name: str = "recurrent") -> None:
+    def __init__(
+        self, settings: Network, features: int, readout: str, name: str = "recurrent"
+    ) -> None:
         super().__init__(name=name)
         self.settings, last = settings, settings.layers - 1
         self.levels = [
-            Recurrent(settings, settings.width if n else features, readout if n == last else "sequence")
+            Recurrent(
+                settings, settings.width if n else features, readout if n == last else "sequence"
+            )
             for n in range(settings.layers)
         ]
         self.engine = self.levels[0].engine

@@ -1,10 +1,10 @@
 """The parameters of a recurrent stack, which every task shares."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from pipeline.params import Section, Share
 
@@ -57,3 +57,12 @@ class Network(Section):
     def weight_names(self, stack: str, layer: int) -> list[str]:
         """One layer's names in a saved model, in the order of Keras's `get_weights`."""
         return [f"{stack}.{layer}.{way}.{part}" for way in self.ways for part in PARTS]
+
+
+def _kind(model: Any) -> str:
+    cell = model.get("cell") if isinstance(model, dict) else getattr(model, "cell", None)
+    return "[baseline]" if cell == "baseline" else "[network]"
+
+
+# For a task's union of its network and its baseline: `cell` says which one a model is.
+NETWORK, BASELINE, BY_CELL = Tag("[network]"), Tag("[baseline]"), Discriminator(_kind)

@@ -51,12 +51,23 @@ class Plan:
 
 def train_seeds(plan: Plan, study: Study) -> None:
     data_digest = digest([file_digest(path) for path in plan.data])
-    record = {"format": FORMAT, "model": plan.name, "parameters": plan.parameters, "data_digest": data_digest}
+    record = {
+        "format": FORMAT,
+        "model": plan.name,
+        "parameters": plan.parameters,
+        "data_digest": data_digest,
+    }
     origin = {"environment": environment(), "commit": _git_commit()}
     key = digest([record, code_digest(f"pipeline.{plan.task}.train"), origin["environment"]])
     seeds, seconds = study.seeds if plan.seeded else study.seeds[:1], {}
 
-    bar = tqdm(total=len(seeds), desc=plan.name, bar_format="{l_bar}{bar}| {elapsed}<{remaining}", disable=None, leave=False)
+    bar = tqdm(
+        total=len(seeds),
+        desc=plan.name,
+        bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+        disable=None,
+        leave=False,
+    )
     shares: dict[int, float] = {}
     with bar, LiveRuns(study.tracking.experiment, record, origin) as live:
         for seed, kind, value in _run(plan, seeds, record, CHECKPOINTS / plan.name / key):
@@ -89,7 +100,8 @@ def _run(plan: Plan, seeds: list[int], record: dict[str, Any], folder: Path) -> 
     slots = len(seeds) if len(seeds) < 2 * cores.available() else cores.available()
     # Forked workers inherit the imports, which take seconds.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    waiting, running = list(seeds), {}
+    waiting = list(seeds)
+    running: dict[Connection, tuple[int, Any]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < slots:
@@ -107,11 +119,16 @@ def _run(plan: Plan, seeds: list[int], record: dict[str, Any], folder: Path) -> 
                 except EOFError:
                     process.join()
                     raise UserError(
-                        f"training {plan.name}, seed {seed}, ended with code {process.exitcode}. If "
-                        "memory ran out, lower its batch_size or units, or set RNNLAB_CORES=1."
+                        f"training {plan.name}, seed {seed}, ended with code {process.exitcode}. "
+                        "If memory ran out, lower its batch_size or units, or set "
+                        "RNNLAB_CORES=1."
                     ) from None
                 if kind == "error":
-                    raise UserError(f"models.{plan.name}: {value}") if isinstance(value, UserError) else value
+                    raise (
+                        UserError(f"models.{plan.name}: {value}")
+                        if isinstance(value, UserError)
+                        else value
+                    )
                 if kind == "done":
                     running.pop(pipe)[1].join()
                 yield seed, kind, value
@@ -122,10 +139,14 @@ def _run(plan: Plan, seeds: list[int], record: dict[str, Any], folder: Path) -> 
 
 
 def _work(
-    plan: Plan, seed: int, record: dict[str, Any], checkpoint: Checkpoint, threads: int, pipe: Connection
+    plan: Plan,
+    seed: int,
+    record: dict[str, Any],
+    checkpoint: Checkpoint,
+    threads: int,
+    pipe: Connection,
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, and ends us
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    follow_parent()
     cores.dedicate(threads)
     job = Job(
         seed,
@@ -149,11 +170,16 @@ def _work(
         pipe.send(("error", error))
 
 
-def _end_with_parent() -> None:
-    """An orphan must not write into the outputs of the next run."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does: an orphaned worker must write nothing."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _git_commit() -> str:

@@ -1,0 +1,1 @@
+"""Sequence tagging: one module for each stage of its dvc.yaml, and its models."""

@@ -14,7 +14,9 @@ def _known(encoding: str) -> str:
     try:
         "a".encode(encoding)
     except LookupError:
-        raise ValueError(f"{encoding!r} is no encoding; try utf-8, utf-16, cp1252 or cp949") from None
+        raise ValueError(
+            f"{encoding!r} is no encoding; try utf-8, utf-16, cp1252 or cp949"
+        ) from None
     return encoding
 
 
@@ -32,6 +34,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
                 yield line
     except (UnicodeError, LookupError):
         raise UserError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or set `encoding` (in params.yaml, or "
-            "--encoding) to the one that it uses, such as cp1252, cp949 or utf-16."
+            f"{path} is not {encoding} text. Save it as UTF-8, or set `encoding` (in "
+            "params.yaml, or --encoding) to the one that it uses, such as cp1252, cp949 or "
+            "utf-16."
         ) from None

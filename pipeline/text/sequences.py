@@ -46,28 +46,35 @@ class Sequences:
         """Word dropout: leave each token out with probability `share`."""
         if not share:
             return self
-        kept = rng.random(len(self.ids), np.float32) >= share
-        before = np.zeros(len(kept) + 1, np.int32)
-        np.cumsum(kept, out=before[1:])
-        return Sequences(self.ids[kept], (before[self.ends] - before[self.starts]).astype(np.int64))
+        kept = rng.integers(2**16, size=len(self.ids), dtype=np.uint16) >= int(share * 2**16)
+        lengths, filled = np.zeros_like(self.lengths), self.lengths > 0
+        lengths[filled] = np.add.reduceat(kept, self.starts[filled], dtype=np.uint16)
+        return Sequences(self.ids[kept], lengths)
 
     @cached_property
     def _with_margins(self) -> tuple[np.ndarray, int]:
         margin = int(self.lengths.max(initial=1))
         return np.pad(self.ids, margin), margin
 
-    def padded(self, rows: np.ndarray, side: Side = "back", fill: int = MASKED, width: int = 0) -> np.ndarray:
+    def padded(
+        self, rows: np.ndarray, side: Side = "back", fill: int = MASKED, width: int = 0
+    ) -> np.ndarray:
         """A matrix of the given rows, as wide as the longest or as `width`."""
         lengths = self.lengths[rows, None]
         longest = int(lengths.max(initial=1))
         ids, margin = self._with_margins
-        windows = np.ndarray((len(ids) - longest + 1, longest), ids.dtype, ids, strides=ids.strides * 2)
+        windows = np.ndarray(
+            (len(ids) - longest + 1, longest), ids.dtype, ids, strides=ids.strides * 2
+        )
         matrix = np.full((len(rows), max(width, longest)), fill, np.int32)
         if side == "back":
             found, live = windows[self.starts[rows] + margin], np.arange(longest) < lengths
             np.copyto(matrix[:, :longest], found, where=live)
         else:
-            found, live = windows[self.ends[rows] + margin - longest], np.arange(longest, 0, -1) <= lengths
+            found, live = (
+                windows[self.ends[rows] + margin - longest],
+                np.arange(longest, 0, -1) <= lengths,
+            )
             np.copyto(matrix[:, -longest:], found, where=live)
         return matrix
 
@@ -80,10 +87,14 @@ def shuffled_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -
     """Every row once, in random batches of similar length."""
     order = rng.permutation(len(lengths))
     order = order[np.lexsort((lengths[order], np.arange(len(order)) // (size * POOL)))]
-    return [order[n * size : (n + 1) * size] for n in rng.permutation(count_batches(len(order), size))]
+    return [
+        order[n * size : (n + 1) * size] for n in rng.permutation(count_batches(len(order), size))
+    ]
 
 
-def sorted_batches(lengths: np.ndarray, size: int = 128, tokens: int = 32_768) -> Iterator[np.ndarray]:
+def sorted_batches(
+    lengths: np.ndarray, size: int = 128, tokens: int = 32_768
+) -> Iterator[np.ndarray]:
     """Every row once, longest first, in batches that hold about `tokens` positions at most."""
     order, done = np.argsort(-lengths, kind="stable"), 0
     while done < len(order):

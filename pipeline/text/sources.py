@@ -1,4 +1,4 @@
-"""Public data sets: from the mirror folder, the origin or an installed copy, and always verified."""
+"""Public data sets: from the mirror folder, the origin or an installed copy, always verified."""
 
 import hashlib
 import os
@@ -67,7 +67,9 @@ def public_file(url: str, sha256: str, *more: Source[bytes]) -> bytes:
 
         return check
 
-    sources = [(name, verified(read)) for name, read in (*copies(url, sha256, Path.read_bytes), *more)]
+    sources = [
+        (name, verified(read)) for name, read in (*copies(url, sha256, Path.read_bytes), *more)
+    ]
     return first_source(url.rpartition("/")[2], sources, how_to_supply(url))
 
 
@@ -94,7 +96,9 @@ def _download(url: str, sha256: str) -> Path:
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=(3, 20), chunk_size=2**16)
     for _ in range(TRIES):
         try:  # pooch moves the file into the cache only once its hash is right
-            return Path(pooch.retrieve(url, f"sha256:{sha256}", path.name, folder, downloader=downloader))
+            return Path(
+                pooch.retrieve(url, f"sha256:{sha256}", path.name, folder, downloader=downloader)
+            )
         except requests.RequestException as error:
             failure = f"cannot be reached ({type(error).__name__})"
             refused = error.response is not None and error.response.status_code < 500

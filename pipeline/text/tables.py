@@ -89,13 +89,21 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
+    return (
+        json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, list | dict)
+        else str(value)
+    )
 
 
 def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> Iterator[list[str]]:
     top = list(itertools.islice(read_lines(path, encoding), HEADER_WITHIN))
     readings = [
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+        (
+            number,
+            separator,
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True), []),
+        )
         for number, line in enumerate(line[:100_000] for line in top)
         for separator in SEPARATORS
         if not line.lower().startswith("sep=")
@@ -147,8 +155,8 @@ def _records(
                     raise csv.Error
             if any(map(str.strip, row[width:])):
                 raise UserError(
-                    f"{path}, line {number + 1}: {len(row)} fields, but the header has {width}. Put "
-                    f"double quotes around any text that holds {separator!r}."
+                    f"{path}, line {number + 1}: {len(row)} fields, but the header has {width}. "
+                    f"Put double quotes around any text that holds {separator!r}."
                 )
             yield row
             number += len(taken)
@@ -171,7 +179,9 @@ def _json_lines(path: Path, encoding: str) -> Iterator[list[str]]:
             except ValueError:
                 value = None
             if not isinstance(value, dict):
-                raise UserError(f"{path}, line {number}: not a JSON object. Write one whole object a line.")
+                raise UserError(
+                    f"{path}, line {number}: not a JSON object. Write one whole object a line."
+                )
             yield value
 
     names: dict[str, str] = {}  # any row may bring a new key

@@ -16,12 +16,18 @@ def read(path: Path, vocabulary: Vocabulary, dimension: int) -> dict[int, np.nda
     """A word that the file has only with capitals takes that entry."""
     found: dict[int, np.ndarray] = {}
     width = 0
-    for number, line in enumerate(tqdm(read_lines(path), unit=" words", disable=None, leave=False), 1):
+    for number, line in enumerate(
+        tqdm(read_lines(path), unit=" words", disable=None, leave=False), 1
+    ):
         word, *rest = line.split(None, 1) or [""]
-        if not rest or (not width and word.isdigit() and rest[0].strip().isdigit() and dimension > 1):
+        if not rest or (
+            not width and word.isdigit() and rest[0].strip().isdigit() and dimension > 1
+        ):
             continue  # a blank line, or word2vec's header
         if not width and (width := len(rest[0].split())) != dimension:
-            raise UserError(f"{path} has vectors of {width} numbers. Set encode.dimension to {width}.")
+            raise UserError(
+                f"{path} has vectors of {width} numbers. Set encode.dimension to {width}."
+            )
         token = vocabulary.ids.get(word) or vocabulary.ids.get(word.lower())
         if token is None or (token in found and word not in vocabulary.ids):
             continue
@@ -30,13 +36,19 @@ def read(path: Path, vocabulary: Vocabulary, dimension: int) -> dict[int, np.nda
         try:
             found[token] = np.asarray_chkfinite(numbers, np.float32).reshape(dimension)
         except ValueError:
-            raise UserError(f"{path}, line {number}: expected a word and {dimension} numbers. Mend it.") from None
+            raise UserError(
+                f"{path}, line {number}: expected a word and {dimension} numbers. Mend it."
+            ) from None
     if len(found) < 2:
-        raise UserError(f"{path} holds hardly a word of the vocabulary. Use vectors for this language.")
+        raise UserError(
+            f"{path} holds hardly a word of the vocabulary. Use vectors for this language."
+        )
     return found
 
 
-def skip_gram(texts: Sequences, dimension: int, window: int, epochs: int, seed: int) -> dict[int, np.ndarray]:
+def skip_gram(
+    texts: Sequences, dimension: int, window: int, epochs: int, seed: int
+) -> dict[int, np.ndarray]:
     from gensim.models import Word2Vec
 
     class Corpus:
@@ -46,8 +58,15 @@ def skip_gram(texts: Sequences, dimension: int, window: int, epochs: int, seed: 
 
     # With more workers than one, the result depends on how their threads happen to interleave.
     model = Word2Vec(
-        Corpus(), vector_size=dimension, window=window, epochs=epochs, seed=seed,
-        sg=1, sample=1e-4, min_count=1, workers=1,
+        Corpus(),
+        vector_size=dimension,
+        window=window,
+        epochs=epochs,
+        seed=seed,
+        sg=1,
+        sample=1e-4,
+        min_count=1,
+        workers=1,
     )
     return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
 

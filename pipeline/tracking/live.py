@@ -47,7 +47,9 @@ class LiveRuns:
         if self.store and self.working:
             with suppress(UserError), explained():
                 for run in self.runs.values():
-                    self.store.client.set_terminated(run, "KILLED" if kind is KeyboardInterrupt else "FAILED")
+                    self.store.client.set_terminated(
+                        run, "KILLED" if kind is KeyboardInterrupt else "FAILED"
+                    )
 
     def log(self, seed: int, history: Sequence[Mapping[str, float]]) -> None:
         def new_epochs(store: Store) -> None:
@@ -58,7 +60,9 @@ class LiveRuns:
         self._attempt(seed, new_epochs)
 
     def finish(self, seed: int, record: Record) -> None:
-        self._attempt(seed, lambda store: finish_run(store, self.runs.pop(seed), record, self.logged[seed]))
+        self._attempt(
+            seed, lambda store: finish_run(store, self.runs.pop(seed), record, self.logged[seed])
+        )
 
     def _attempt(self, seed: int, action: Callable[[Store], None]) -> None:
         if not self.working:
@@ -72,4 +76,6 @@ class LiveRuns:
                 action(self.store)
         except UserError:
             self.working = False
-            print("MLflow is not answering. Training goes on; `track` will log it.", file=sys.stderr)
+            print(
+                "MLflow is not answering. Training goes on; `track` will log it.", file=sys.stderr
+            )

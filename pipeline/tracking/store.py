@@ -119,8 +119,9 @@ class Store:
             return str(self.client.create_experiment(self.name, home, {"rnnlab": "true"}))
         if found.lifecycle_stage != "active":
             raise UserError(
-                f"the MLflow experiment {self.name} is deleted. Restore it with `mlflow experiments "
-                f"restore -x {found.experiment_id}`, or change tracking.experiment in params.yaml."
+                f"the MLflow experiment {self.name} is deleted. Restore it with `mlflow "
+                f"experiments restore -x {found.experiment_id}`, or change tracking.experiment "
+                "in params.yaml."
             )
         if self.database and home and "rnnlab" in found.tags and found.artifact_location != home:
             _relocate(self.database, found.artifact_location, home)
@@ -131,7 +132,9 @@ class Store:
         runs: list[Any] = []
         query, page = f"tags.checkout = '{self.checkout}'", None
         while page is None or page.token:
-            page = self.client.search_runs([self.experiment_id], query, page_token=page and page.token)
+            page = self.client.search_runs(
+                [self.experiment_id], query, page_token=page and page.token
+            )
             runs += page
         return runs
 
@@ -141,12 +144,16 @@ class Store:
         own = {"checkout": self.checkout, "process": this_process(), **tags}
         if experiment := os.environ.get("DVC_EXP_NAME"):
             own["dvc_experiment"] = experiment
-        run = self.client.create_run(self.experiment_id, tags={k: str(v) for k, v in own.items()}, run_name=name)
+        run = self.client.create_run(
+            self.experiment_id, tags={k: str(v) for k, v in own.items()}, run_name=name
+        )
         flat = [Param(key, str(value)) for key, value in flatten(parameters).items()]
         self.client.log_batch(run.info.run_id, params=flat)
         return str(run.info.run_id)
 
-    def log_scores(self, run: str, steps: Sequence[Mapping[str, float]], first: int, prefix: str = "") -> None:
+    def log_scores(
+        self, run: str, steps: Sequence[Mapping[str, float]], first: int, prefix: str = ""
+    ) -> None:
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
@@ -158,18 +165,24 @@ class Store:
         if metrics:
             self.client.log_batch(run, metrics)
 
+    def holds(self, artifacts: str) -> bool:
+        """False if a local store's files have been deleted. A server looks after its own."""
+        return not self.database or Path(artifacts).is_dir()
+
     def close_abandoned(self, runs: Sequence[Any]) -> None:
         for run in runs:
-            if run.info.status == "RUNNING" and is_gone(run.data.tags["process"]):
-                # It may have finished, and its process ended, since `runs` was read.
-                if self.client.get_run(run.info.run_id).info.status == "RUNNING":
-                    self.client.set_terminated(run.info.run_id, "KILLED")
+            gone = run.info.status == "RUNNING" and is_gone(run.data.tags["process"])
+            # It may have finished, and its process ended, since `runs` was read.
+            if gone and self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
     return flat
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.files import Arrays, read_arrays, read_json, write_arrays, write_json
+from pipeline.files import MODELS, Arrays, read_arrays, read_json, write_arrays, write_json
 
 FORMAT = 1
 
@@ -48,3 +48,19 @@ def seed_folders(path: Path) -> list[Path]:
         mend = f"Choose one of {', '.join(others)}" if others else "Run `dvc repro` first"
         raise UserError(f"there is no trained model in {path}. {mend}.")
     return sorted(found, key=lambda folder: int(folder.name.removeprefix("seed-")))
+
+
+def find_model(study: Path, reports: Path, name: str | None = None) -> Path:
+    """A study's model by name, any model by path, or else the study's winner on validation."""
+    if name:
+        named = study / MODELS / name
+        return Path(name) if Path(name).is_dir() and not named.is_dir() else named
+    if not (reports / "verdict.json").is_file():
+        raise UserError(
+            f"there are no results in {reports}. Run `dvc repro` first, or name a model."
+        )
+    if not (winner := read_json(reports / "verdict.json")["winner"]):
+        raise UserError(
+            "the book's models never win. Name one, or add another model to params.yaml."
+        )
+    return study / MODELS / winner

@@ -1,6 +1,7 @@
 """The one Keras training step, which serves all four tasks."""
 
-import contextlib
+import ctypes
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,17 +10,21 @@ import numpy as np
 from pipeline.files import Arrays
 from pipeline.nets.backend import keras, tf
 from pipeline.training.loop import Batch
+from pipeline.training.optimizers import FusedOptimizer, StockOptimizer
 from pipeline.training.settings import Training
 
 Tensor = Any
+_thread = threading.local()
 
 
-class Model(keras.layers.Layer):  # type: ignore[misc]
+class Model(keras.layers.Layer):
     """What a task defines: its weights and its loss."""
 
     engine: str
 
-    def batch_loss(self, batch: Sequence[Tensor], carried: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
+    def batch_loss(
+        self, batch: Sequence[Tensor], carried: list[Tensor]
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The loss's sum, the number of terms in it, and the state for the next batch."""
         raise NotImplementedError
 
@@ -31,10 +36,29 @@ class Model(keras.layers.Layer):  # type: ignore[misc]
         """The carried state that an epoch starts from."""
         return []
 
+    def set_named_weights(self, weights: Arrays) -> None:
+        for name, weight in self.named_weights().items():
+            _assign(weight, weights[name])
+
     def add_table(self, values: np.ndarray) -> Any:
-        table = self.add_weight(shape=values.shape, initializer="zeros")
-        table.assign(values)
-        return table
+        return _assign(self.add_weight(shape=values.shape, initializer="zeros"), values)
+
+    def add_random_table(self, rows: int, width: int, limit: float = 0.1) -> Any:
+        return self.add_weight((rows, width), keras.initializers.RandomUniform(-limit, limit))
+
+
+def _assign(variable: Any, values: np.ndarray) -> Any:
+    variable.assign(
+        np.array(values)
+    )  # TensorFlow may keep the very array, and training writes to it
+    return variable
+
+
+def masked_loss(scores: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """The cross-entropy's sum and count, over the targets that are not negative."""
+    live = tf.cast(targets >= 0, tf.float32)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(targets, 0), scores)
+    return tf.reduce_sum(losses * live), tf.reduce_sum(live)
 
 
 def dense_layer(inputs: int, outputs: int) -> Any:
@@ -53,33 +77,34 @@ class KerasLearner:
     def __init__(self, model: Model, settings: Training) -> None:
         self.model, self.engine = model, model.engine
         self.named = model.named_weights()
-        kind = keras.optimizers.Adam if settings.optimizer == "adam" else keras.optimizers.SGD
-        self.optimizer = kind(global_clipnorm=settings.clip, weight_decay=settings.weight_decay or None)
-        # Biases do not decay: one of them holds the simplified GRU's reset gate open.
-        biases = [weight for name, weight in self.named.items() if name.endswith("bias")]
-        self.optimizer.exclude_from_weight_decay(biases)
-        self.optimizer.build(list(self.named.values()))
-        self.variables = [*model.variables, *self.optimizer.variables]
+        kind = FusedOptimizer if self.engine == "fused" else StockOptimizer
+        self.optimizer = kind(settings, self.named)
         self.carried = model.first_state()
         self._pending: Iterator[Batch] = iter(())
         self._example: Batch = ()
         signature = [tf.TensorSpec([None]), [tf.TensorSpec(part.shape) for part in self.carried]]
         self._graph = tf.function(self._steps, input_signature=signature, autograph=False)
-        self._update = tf.function(self._apply, autograph=False, jit_compile=True)
 
-    def train(self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool) -> tuple[float, float]:
+    def train(
+        self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool
+    ) -> tuple[float, float]:
         self._pending, self._example = iter(batches), batches[0]
         carried = self.model.first_state() if fresh else self.carried
-        # Handing a step's many small operations between threads costs more than they do.
-        inline = tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
-        with inline if self.engine == "fused" else contextlib.nullcontext():
+        with self.optimizer.running():
             total, count, self.carried = self._graph(rates, carried)
         return float(total), float(count)
+
+    def _next_batch(self) -> Batch:
+        # Python builds and discards a thread state for each call from one of TensorFlow's threads,
+        # a quarter of a small model's step. One reference that is never released keeps it.
+        if not vars(_thread):
+            _thread.state = ctypes.pythonapi.PyGILState_Ensure()
+        return next(self._pending)
 
     def _steps(self, rates: Tensor, carried: list[Tensor]) -> Any:
         def step(number: Tensor, total: Tensor, count: Tensor, carried: list[Tensor]) -> Any:
             kinds = [tf.as_dtype(part.dtype) for part in self._example]
-            batch = tf.numpy_function(lambda: next(self._pending), [], kinds)
+            batch = tf.numpy_function(self._next_batch, [], kinds)
             for tensor, part in zip(batch, self._example, strict=True):
                 tensor.set_shape([None] * part.ndim)
             with tf.GradientTape() as tape:
@@ -87,23 +112,24 @@ class KerasLearner:
                 terms = tf.cast(terms, tf.float32)
                 mean = loss / terms
             gradients = tape.gradient(mean, [weight.value for weight in self.named.values()])
-            self._update([tf.convert_to_tensor(g) for g in gradients], tf.gather(rates, number))
-            after = [tf.ensure_shape(new, old.shape) for new, old in zip(after, carried, strict=True)]
+            self.optimizer.apply(gradients, tf.gather(rates, number))
+            after = [
+                tf.ensure_shape(new, old.shape) for new, old in zip(after, carried, strict=True)
+            ]
             return number + 1, total + loss, count + terms, after
 
         steps, start = tf.size(rates), (0, 0.0, 0.0, carried)
         return tf.while_loop(lambda n, *_: n < steps, step, start, parallel_iterations=1)[1:]
 
-    def _apply(self, gradients: list[Tensor], rate: Tensor) -> None:
-        self.optimizer.learning_rate = rate
-        self.optimizer.apply(gradients)
-
     def weights(self) -> Arrays:
         return {name: np.array(weight.numpy()) for name, weight in self.named.items()}
 
     def state(self) -> Arrays:
-        return {str(number): variable.numpy() for number, variable in enumerate(self.variables)}
+        values = [variable.numpy() for variable in self.model.variables] + self.optimizer.state()
+        return {str(number): value for number, value in enumerate(values)}
 
     def restore(self, state: Arrays) -> None:
-        for number, variable in enumerate(self.variables):
-            variable.assign(state[str(number)])
+        values, variables = list(state.values()), self.model.variables
+        for variable, value in zip(variables, values, strict=False):
+            _assign(variable, value)
+        self.optimizer.restore(values[len(variables) :])

@@ -25,7 +25,9 @@ class Learner(Protocol):
 
     engine: str
 
-    def train(self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool) -> tuple[float, float]:
+    def train(
+        self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool
+    ) -> tuple[float, float]:
         """Take a step per batch; return the loss's sum and count. `fresh` begins an epoch."""
 
     def weights(self) -> Arrays:
@@ -108,7 +110,12 @@ def fit(learner: Learner, course: Course, settings: Training, job: Job) -> tuple
 
 
 def _epoch(
-    learner: Learner, course: Course, settings: Training, job: Job, progress: Progress, average: Arrays
+    learner: Learner,
+    course: Course,
+    settings: Training,
+    job: Job,
+    progress: Progress,
+    average: Arrays,
 ) -> float:
     epoch, steps = len(progress.history), course.steps_per_epoch
     # Seeded by the epoch, so that a resumed training sees the same batches.

@@ -23,7 +23,7 @@ class Trace(NamedTuple):
     """What a training pass keeps for its derivative."""
 
     rows: np.ndarray | None
-    index: np.ndarray
+    places: np.ndarray  # the index
     readout: str
     directions: list[Any]
 
@@ -38,7 +38,9 @@ class Layer:
 
     def __init__(self, cell: str, weights: Sequence[np.ndarray]) -> None:
         self.cell, self.codes, self.units = cell, tuple(CELLS[cell]), len(weights[1])
-        self.directions = [self._direction(*weights[at : at + 3]) for at in range(0, len(weights), 3)]
+        self.directions = [
+            self._direction(*weights[at : at + 3]) for at in range(0, len(weights), 3)
+        ]
 
     def _direction(self, kernel: np.ndarray, recurrent: np.ndarray, bias: np.ndarray) -> Direction:
         if bias.ndim == 1:  # only a GRU has a second bias, on the state's side
@@ -97,7 +99,7 @@ class Layer:
             partial(self._backward, way, trace, d_outputs, d_state[way])
             for way in range(len(self.directions))
         ]
-        (d_rows, d_weights), *others = cores.spread(jobs, trace.index.size)
+        (d_rows, d_weights), *others = cores.spread(jobs, trace.places.size)
         for d_more, more in others:
             d_weights += more
             if d_rows is not None:
@@ -112,7 +114,7 @@ class Layer:
         d_projected = zeros(len(kernel if rows is None else rows), gates)
         d_recurrent, d_recurrent_bias = scan.backward(
             *(self.codes, scan.READOUTS[trace.readout], way == 1, trace.directions[way]),
-            *(trace.index, recurrent, is_gru, d_outputs, d_state, d_projected),
+            *(trace.places, recurrent, is_gru, d_outputs, d_state, d_projected),
         )
         d_bias = affine(np.ones((1, len(d_projected)), np.float32), d_projected, zeros(1, gates))
         d_rows, d_kernel = None, d_projected

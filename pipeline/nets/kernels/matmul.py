@@ -47,7 +47,9 @@ def _emit_tile(builder: Any, at: Any, top: Any, height: int, depth: Any, lanes: 
             left = broadcast(builder, builder.load(at("a", row, term.index)))
             for total, factor in zip(sums[index * len(right) :], right, strict=False):
                 fused = f"llvm.fmuladd.v{LANES}f32"
-                builder.store(call(builder, fused, VECTOR, left, factor, builder.load(total)), total)
+                builder.store(
+                    call(builder, fused, VECTOR, left, factor, builder.load(total)), total
+                )
     for total, (row, column, live) in zip(sums, places, strict=True):
         transfer(builder, at("out", row, column), live, builder.load(total))
 
@@ -59,10 +61,14 @@ def _panel(_: Any, a: Any, b: Any, start: Any, out: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         arrays = {
             name: context.make_array(kind)(context, builder, value)
-            for name, kind, value in zip(("a", "b", "start", "out"), signature.args, args, strict=True)
+            for name, kind, value in zip(
+                ("a", "b", "start", "out"), signature.args, args, strict=True
+            )
         }
         strides = {name: cgutils.unpack_tuple(builder, x.strides) for name, x in arrays.items()}
-        single = builder.icmp_signed("==", builder.extract_value(arrays["start"].shape, 0), INT64(1))
+        single = builder.icmp_signed(
+            "==", builder.extract_value(arrays["start"].shape, 0), INT64(1)
+        )
         strides["start"][0] = builder.select(single, INT64(0), strides["start"][0])
         count, depth = cgutils.unpack_tuple(builder, arrays["a"].shape)
         width = builder.extract_value(arrays["out"].shape, 1)
@@ -103,6 +109,12 @@ def empty(rows: int, columns: int) -> np.ndarray:
 
 
 @kernel
+def spaced(rows: int, columns: int) -> np.ndarray:
+    """As `empty`, with rows an odd number of cache lines apart, so that they evict none other."""
+    return empty(rows, ((columns + 15) // 16 | 1) * 16)[:, :columns]
+
+
+@kernel
 def zeros(rows: int, columns: int) -> np.ndarray:
     matrix: np.ndarray = empty(rows, columns)
     matrix.reshape(-1).fill(0)
@@ -119,11 +131,13 @@ def copy_row(source: Any, row: int, target: Any, to: int) -> None:
 @kernel
 def transposed(matrix: np.ndarray) -> np.ndarray:
     rows, columns = matrix.shape
-    result: np.ndarray = empty(columns, rows)
+    result: np.ndarray = spaced(columns, rows)
     for top in range(0, rows, 16):
         for column in range(columns):
             for row in range(top, min(top + 16, rows)):
-                result[np.uint64(column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(column)]
+                result[np.uint64(column), np.uint64(row)] = matrix[
+                    np.uint64(row), np.uint64(column)
+                ]
     return result
 
 
@@ -135,7 +149,7 @@ def _small(a: Any, b: Any, start: Any, out: Any) -> None:
     """
     for left in range(0, out.shape[1], PANEL):
         right = left + PANEL
-        _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])  # type: ignore[call-arg]
+        _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])
 
 
 small_product = kernel(_small, types.void(Matrix, Matrix, Matrix, Output), _nrt=False)
@@ -178,8 +192,8 @@ def affine(a: np.ndarray, b: np.ndarray, bias: np.ndarray) -> np.ndarray:
 
 @kernel
 def aligned(matrix: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line."""
-    copy: np.ndarray = empty(matrix.shape[0], matrix.shape[1])
+    """A copy, laid out as `spaced` does it."""
+    copy: np.ndarray = spaced(matrix.shape[0], matrix.shape[1])
     for row in range(len(matrix)):
         copy_row(matrix, row, copy, row)
     return copy

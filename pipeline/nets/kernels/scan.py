@@ -13,14 +13,15 @@ import numpy as np
 
 from pipeline.nets.kernels.cells import step, step_back
 from pipeline.nets.kernels.compiler import inline, kernel
-from pipeline.nets.kernels.matmul import copy_row, empty, product, small_product, transposed, zeros
+from pipeline.nets.kernels.matmul import copy_row, empty, small_product, spaced, transposed, zeros
 from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
 
 SEQUENCE, LAST, MEAN, MAX = range(4)
 READOUTS = {"sequence": SEQUENCE, "last": LAST, "mean": MEAN, "max": MAX}
 VANISHED = 1e-25  # smaller gradients become zero before they turn subnormal, which is slow
 AHEAD = 4  # rows between asking for memory and using it
-PENDING = 128  # positions gathered before their share of U's gradient is added
+NARROW = 16  # units up to which everything is in cache anyway
+PENDING = 64  # positions gathered before their share of U's gradient is added
 
 
 @kernel
@@ -93,7 +94,7 @@ def forward(
     texts, lookup = len(order), index.reshape(-1)
     before = empty(len(positions) if training else 0, states * units)
     kept = empty(len(positions) if training else 1, planes * units)
-    state, z, peak_time = empty(texts, states * units), empty(texts, gates), zeros(texts, units)
+    state, z, peak_time = empty(texts, states * units), spaced(texts, gates), zeros(texts, units)
     for row in range(texts):
         copy_row(carried, order[row], state, row)
 
@@ -104,11 +105,13 @@ def forward(
             packed = starts[time] + row
             source, slot = lookup[positions[packed]], packed if training else 0
             target = positions[packed] if readout == SEQUENCE else order[row]
-            soon = min(packed + AHEAD, len(positions) - 1)
-            prefetch(projected, lookup[positions[soon]])
+            if units > NARROW:
+                soon = min(packed + AHEAD, len(positions) - 1)
+                prefetch(projected, lookup[positions[soon]])
+                if training:
+                    prefetch(before, soon)
+                    prefetch(kept, soon)
             if training:
-                prefetch(before, soon)
-                prefetch(kept, soon)
                 copy_row(state, row, before, packed)
             for unit in range(0, units, LANES):
                 x, now = strip(projected, source, unit, units), strip(state, row, unit, units)
@@ -149,7 +152,7 @@ def backward(
     d_outputs = d_both_outputs[:, units:] if backwards else d_both_outputs[:, :units]
     texts, lookup, back = len(order), index.reshape(-1), transposed(recurrent)
     d_recurrent, d_bias = zeros(units, gates), zeros(1, gates)
-    d, pending = empty(texts, states * units), empty(PENDING + texts, gates)
+    d, pending = empty(texts, states * units), spaced(PENDING + texts, gates)
     ones = np.ones((1, len(pending)), np.float32)
     for row in range(texts):
         copy_row(d_carried, order[row], d, row)
@@ -164,10 +167,11 @@ def backward(
         free -= alive
         for row in range(alive - 1, -1, -1):
             packed, text = starts[time] + row, order[row]
-            soon = max(packed - AHEAD, 0)
-            prefetch(d_projected, lookup[positions[soon]])
-            prefetch(before, soon)
-            prefetch(kept, soon)
+            if units > NARROW:
+                soon = max(packed - AHEAD, 0)
+                prefetch(d_projected, lookup[positions[soon]])
+                prefetch(before, soon)
+                prefetch(kept, soon)
             source = lookup[positions[packed]]
             for unit in range(0, units, LANES):
                 now = strip(d, row, unit, units)
@@ -182,15 +186,21 @@ def backward(
                 now[0] = if_less(abs(total), VANISHED, 0.0, total)
                 if states == 2:
                     now[1] = if_less(abs(now[1]), VANISHED, 0.0, now[1])
-                saved, earlier = strip(kept, packed, unit, units), strip(before, packed, unit, units)
-                dx, dz = strip(d_projected, source, unit, units), strip(pending, free + row, unit, units)
+                saved, earlier = (
+                    strip(kept, packed, unit, units),
+                    strip(before, packed, unit, units),
+                )
+                dx, dz = (
+                    strip(d_projected, source, unit, units),
+                    strip(pending, free + row, unit, units),
+                )
                 step_back(code, saved, earlier, now, dx, dz)
         d_hidden = d[:alive, :units]
         small_product(pending[free : free + alive], back, d_hidden, d_hidden)
         if free < texts or time == 0:
             count = len(pending) - free
             hidden = before[starts[time] : starts[time] + count, :units]
-            product(hidden.T, pending[free:], d_recurrent, d_recurrent)
+            small_product(hidden.T, pending[free:], d_recurrent, d_recurrent)
             if has_recurrent_bias:
                 small_product(ones[:, :count], pending[free:], d_bias, d_bias)
             free = len(pending)

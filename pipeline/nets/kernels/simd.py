@@ -85,7 +85,8 @@ def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -
 def _strip(_: Any, matrix: Any, row: Any, column: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array = context.make_array(matrix)(context, builder, args[0])
-        start = cgutils.get_item_pointer(context, builder, matrix, array, args[1:3])
+        first = cgutils.get_item_pointer(context, builder, matrix, array, [args[1], INT64(0)])
+        start = builder.gep(first, [args[2]])  # rows are contiguous, whatever lies between them
         return cgutils.make_anonymous_struct(
             builder, [start, args[3], builder.sub(args[3], args[2])]
         )
@@ -174,6 +175,7 @@ _define(2, lambda b, x, y: b.fsub(x, y, flags=_FUSE), operator.sub)
 _define(2, lambda b, x, y: b.fmul(x, y, flags=_FUSE), operator.mul)
 _define(2, lambda b, x, y: b.fdiv(x, y), operator.truediv)
 _define(1, lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", VECTOR, x), abs)
+square_root = _define(1, lambda b, x: call(b, f"llvm.sqrt.v{LANES}f32", VECTOR, x))
 nearest = _define(1, lambda b, x: call(b, f"llvm.rint.v{LANES}f32", VECTOR, x))
 power_of_two = _define(1, _power_of_two)
 # if_less(x, y, then, otherwise). A NaN is never less, so it takes `otherwise`.

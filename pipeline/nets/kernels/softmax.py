@@ -18,7 +18,9 @@ BLOCK = 96  # words scored at a time, so that their scores are still in cache fo
 
 
 @kernel
-def _exponentials(features: np.ndarray, table: np.ndarray, bias: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _exponentials(
+    features: np.ndarray, table: np.ndarray, bias: np.ndarray, out: np.ndarray
+) -> np.ndarray:
     """Fill `out` with exp(score - peak), and return each position's peak and sum."""
     words, count = out.shape
     columns, nothing, totals = transposed(features), zeros(1, count), zeros(2, count)
@@ -27,14 +29,17 @@ def _exponentials(features: np.ndarray, table: np.ndarray, bias: np.ndarray, out
         product(table[first : first + BLOCK], columns, nothing, out[first : first + BLOCK])
         for word in range(first, min(first + BLOCK, words)):
             for at in range(0, count, LANES):
-                peak, score = strip(totals, 0, at, count), strip(out, word, at, count)[0] + bias[word]
+                peak, score = (
+                    strip(totals, 0, at, count),
+                    strip(out, word, at, count)[0] + bias[word],
+                )
                 peak[0] = if_less(score, peak[0], peak[0], score)
     for word in range(words):
         for at in range(0, count, LANES):
             place, total = strip(out, word, at, count), strip(totals, 1, at, count)
             value = exp(place[0] + bias[word] - strip(totals, 0, at, count)[0])
             place[0], total[0] = value, total[0] + value
-    return totals  # type: ignore[no-any-return]
+    return totals
 
 
 class Softmax:

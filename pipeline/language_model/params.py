@@ -1,0 +1,50 @@
+"""The parameters of the language model study."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from pipeline.nets.settings import Network, Width
+from pipeline.params import Amount, Count, Name, Positive, Section, Study
+from pipeline.stages.download import Corpus
+from pipeline.text.tokenizer import Tokens
+from pipeline.training.settings import Training
+
+
+class Words(Section):
+    tokens: Tokens = "spaces"
+    num_words: Annotated[int, Field(gt=4, le=200_000)] = 50_000
+    min_count: Positive = 1
+
+
+class Ngram(Section):
+    order: Annotated[int, Field(gt=0, le=12)] = 5
+    cache: Annotated[list[Positive], Field(min_length=1)] = [50, 200, 1000]  # noqa: RUF012
+
+
+class Recurrent(Network, Training):
+    embedding: Width | None = None  # None feeds one-hot words straight into the recurrent layer
+    tied: bool = False
+    steps: Annotated[int, Field(gt=0, le=1024)] = 32  # of truncated backpropagation
+    rare_below: Count = 0  # words seen fewer times share one output
+
+    @model_validator(mode="after")
+    def _can_predict(self) -> Self:
+        if self.bidirectional:
+            raise ValueError(
+                "bidirectional: a language model predicts the next word, and a backward pass "
+                "would have read it already; remove the key"
+            )
+        if self.tied and self.embedding != self.units:
+            raise ValueError(
+                "tied: input and output share a table, so set embedding equal to units"
+            )
+        return self
+
+
+class Params(Study):
+    corpus: Corpus
+    vocabulary: Words
+    ngram: Ngram
+    models: Annotated[dict[Name, Recurrent], Field(min_length=1)]
+    dynamic: dict[Name, Amount] = {}  # noqa: RUF012  (each model's rate under dynamic evaluation)

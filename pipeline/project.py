@@ -1,0 +1,154 @@
+"""Making a new project: the shipped stage definitions, and parameters that suit its data."""
+
+import io
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from pipeline import params
+from pipeline.classify.own_data import read_labelled
+from pipeline.classify.params import Dataset, Params
+from pipeline.classify.split import check_classes, to_rows, usable
+from pipeline.errors import UserError
+from pipeline.files import atomic, write_text
+from pipeline.fingerprint import PACKAGE
+
+# A wheel carries the checkout's own dvc.yaml and params.yaml files.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
+PRESETS = PACKAGE / "presets"
+IGNORED = (
+    "artifacts/",
+    "models/",
+    ".checkpoints/",
+    "/.rnnlab/",
+    "/mlflow.db*",
+    "/mlruns/",
+    "/dvc_plots/",
+)
+QUICK_MODELS, QUICK_ROWS = ("baseline", "gru", "lstm"), 4000
+
+
+def edit_yaml(path: Path) -> Any:
+    """The file's values. `yaml_text` writes them back with their comments."""
+    return YAML().load(path)
+
+
+def yaml_text(values: Any) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1000
+    writer.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    writer.dump(values, text)
+    return text.getvalue()
+
+
+def parameters(preset: str, dataset: Mapping[str, Any]) -> str:
+    own = bool(dataset.get("file"))
+    if preset == "imdb-best" and own:
+        raise UserError("the imdb-best preset is for IMDB. Leave out --data or --preset.")
+    base = PRESETS / "own-data.yaml" if own else TEMPLATE / "params.yaml"
+    values = edit_yaml(PRESETS / "imdb-best.yaml" if preset == "imdb-best" else base)
+    values["dataset"].update(dataset)
+    if preset == "quick":
+        values["seeds"], values["dataset"]["limit"] = [0, 1], QUICK_ROWS
+        for name in [name for name in values["models"] if name not in QUICK_MODELS]:
+            del values["models"][name]
+        for name in [name for name in values["inputs"] if name != "words"]:
+            del values["inputs"][name]
+        for model in values["models"].values():
+            model["input"] = "words"
+            if "min_steps" in model:
+                model["min_steps"] //= 3
+    text = yaml_text(values)
+    params.parse(Params, YAML(typ="safe").load(text))
+    return text
+
+
+def init(
+    folder: Path, preset: str, data: Path | None, test: Path | None, columns: Mapping[str, str]
+) -> None:
+    """Files that exist are kept. Nothing is written until the data has been read without fault."""
+    if (folder / "params.yaml").exists() and (folder / "dvc.yaml").exists():
+        raise UserError(f"{folder} has a params.yaml and a dvc.yaml already. Name a new folder.")
+    if test and not data:
+        raise UserError("--test needs --data. Name the training file too.")
+    if (folder / "dvc.yaml").exists() or (
+        (folder / "params.yaml").exists() and (data or preset != "default")
+    ):
+        raise UserError(
+            f"{folder} has a pipeline file of yours, which would be overwritten. Name a new folder."
+        )
+    if not (folder / "params.yaml").exists():
+        for name in ("artifacts", "models", "reports"):
+            if any((folder / name).glob("*")):
+                raise UserError(
+                    f"{folder / name} holds files, and the pipeline writes there. Name a new "
+                    "folder."
+                )
+    dataset: dict[str, Any] = {}
+    copies: dict[Path, Path] = {}
+    if data:
+        settings = params.parse(Dataset, dict(columns), "the options")
+        rows = [
+            usable(to_rows(read_labelled(path, settings))) if path else [] for path in (data, test)
+        ]
+        check_classes(*rows)
+        dataset |= columns
+        for key, path in (("file", data), ("test_file", test)):
+            if path:
+                place = _place(folder, path, taken=list(copies))
+                dataset[key], copies[place] = place.relative_to(folder).as_posix(), path
+
+    studies = [path.relative_to(TEMPLATE) for path in sorted(TEMPLATE.glob("studies/*/*.yaml"))]
+    texts = {n: (TEMPLATE / n).read_text("utf-8") for n in (Path(".dvc/config"), *studies)}
+    texts[Path(".dvc/.gitignore")] = "/config.local\n/tmp\n/cache\n"
+    texts[Path(".gitignore")] = "".join(f"{line}\n" for line in IGNORED)
+    texts[Path("params.yaml")] = parameters(preset, dataset)
+    texts[Path("dvc.yaml")] = (TEMPLATE / "dvc.yaml").read_text(
+        "utf-8"
+    )  # last: it marks a whole project
+    for place, path in copies.items():
+        if not place.exists():
+            _copy(path, place)
+            print(f"Copied {path} to {place}. The project reads the copy.")
+    for relative, text in texts.items():
+        if not (folder / relative).exists():
+            write_text(folder / relative, text)
+    _set_up_git(folder)
+
+
+def _place(folder: Path, path: Path, taken: list[Path]) -> Path:
+    """A data file stays where it is if that is inside the project, or gets a free name in data/."""
+    if path.resolve().is_relative_to(folder.resolve()):
+        return folder / path.resolve().relative_to(folder.resolve())
+    if folder.resolve().is_relative_to(path.resolve()):
+        raise UserError(f"{folder} lies inside the data folder {path}. Make the project elsewhere.")
+    place = folder / "data" / path.resolve().name
+    while place.exists() or place in taken:
+        place = place.with_name(f"other_{place.name}")
+    return place
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target)
+    else:
+        with atomic(target) as partial:
+            shutil.copyfile(source, partial)
+
+
+def _set_up_git(folder: Path) -> None:
+    """DVC's experiments and diffs need a repository whose root is the project's."""
+    if shutil.which("git"):
+        variables = {name: value for name, value in os.environ.items() if name != "GIT_DIR"}
+        subprocess.run(
+            ["git", "init", "--quiet"], cwd=folder, env=variables, check=True, capture_output=True
+        )
+    elif not (folder / ".dvc/config.local").exists():
+        write_text(folder / ".dvc/config.local", "[core]\n    no_scm = true\n")

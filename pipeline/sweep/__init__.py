@@ -1,0 +1,1 @@
+"""Tuning the classifiers, each with the same effort."""

@@ -1,0 +1,86 @@
+"""A search space, as it is declared in YAML."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from optuna import distributions
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from pipeline import params
+from pipeline.classify.params import Baseline, Params, Recurrent, is_book
+from pipeline.errors import UserError
+from pipeline.params import Name, Section
+
+
+class Range(Section):
+    low: int | float
+    high: int | float
+    log: bool = False
+    step: int | float | None = None
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        self.distribution()
+        return self
+
+    def distribution(self) -> distributions.BaseDistribution:
+        if (
+            isinstance(self.low, int)
+            and isinstance(self.high, int)
+            and not isinstance(self.step, float)
+        ):
+            return distributions.IntDistribution(self.low, self.high, self.log, self.step or 1)
+        return distributions.FloatDistribution(self.low, self.high, self.log, self.step)
+
+
+Choices = Annotated[list[bool | int | float | str | None], Field(min_length=1), Tag("[choices]")]
+Axis = Annotated[
+    Annotated[Range, Tag("[range]")] | Choices,
+    Discriminator(lambda value: "[choices]" if isinstance(value, list) else "[range]"),
+]
+
+
+class Space(Section):
+    all: dict[str, Axis] = {}  # noqa: RUF012
+    models: dict[Name, dict[str, Axis]] = {}  # noqa: RUF012
+
+    def choose(self, settings: Params, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Each model's distributions, by key. Their ends are checked before anything trains."""
+        if unknown := [name for name in (*names, *self.models) if name not in settings.models]:
+            raise UserError(
+                f"there is no model {unknown[0]}. Choose from {', '.join(settings.models)}."
+            )
+        chosen = {}
+        for name in names or [name for name in settings.models if not is_book(name)]:
+            model = settings.models[name]
+            axes = (self.all if isinstance(model, Recurrent) else {}) | self.models.get(name, {})
+            if {"input", "cell"} & axes.keys():
+                raise UserError(
+                    "the search space cannot vary input or cell. Make each a model of its own."
+                )
+            for key, axis in axes.items():
+                for value in (axis.low, axis.high) if isinstance(axis, Range) else axis:
+                    varied(model, {key: value}, f"the search space, for {name}")
+            if axes:
+                chosen[name] = {
+                    key: axis.distribution()
+                    if isinstance(axis, Range)
+                    else distributions.CategoricalDistribution(axis)
+                    for key, axis in axes.items()
+                }
+        if not chosen:
+            raise UserError(
+                "the search space has nothing for these models. Add keys for them in sweep.yaml."
+            )
+        return chosen
+
+
+def rounded(values: dict[str, Any]) -> dict[str, Any]:
+    """What a trial trains with is what a person would write into params.yaml."""
+    return {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in values.items()}
+
+
+def varied(
+    model: Recurrent | Baseline, values: dict[str, Any], source: str
+) -> Recurrent | Baseline:
+    return params.parse(type(model), model.model_dump() | rounded(values), source)

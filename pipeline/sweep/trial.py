@@ -1,0 +1,64 @@
+"""One trial. It needs no file and no service, so it runs the same on any machine."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from pipeline import cores
+from pipeline.classify.inputs import Encoded
+from pipeline.classify.params import Baseline, Recurrent
+from pipeline.classify.train import train_baseline, train_recurrent
+from pipeline.errors import UserError
+from pipeline.fingerprint import code_digest
+from pipeline.training.loop import Job, Scores
+
+SCORE = "validation_accuracy"  # a trial's "validation" is a slice of the training part
+
+
+@dataclass(frozen=True)
+class Order:
+    settings: Recurrent | Baseline
+    seed: int
+    code: str
+    hopeless: list[float]  # for each epoch, the score below which the trial stops
+
+
+@dataclass
+class Outcome:
+    state: str  # COMPLETE, PRUNED or FAIL
+    scores: list[float] = field(default_factory=list)
+    note: str = ""  # the weights' digest, or the cause of the failure
+
+
+class _Pruned(Exception):
+    pass
+
+
+def run_trial(order: Order, data: Encoded) -> Outcome:
+    if order.code != code_digest(__name__):
+        return Outcome(
+            "FAIL", note="this worker has another version of rnnlab; install the driver's"
+        )
+    cores.dedicate(1)
+    scores: list[float] = []
+
+    def on_epoch(history: list[Scores], epochs: int) -> None:
+        scores.append(history[-1][SCORE])
+        if (
+            len(scores) < min(epochs, len(order.hopeless))
+            and scores[-1] < order.hopeless[len(scores) - 1]
+        ):
+            raise _Pruned
+
+    job = Job(order.seed, on_epoch=on_epoch)
+    try:
+        if isinstance(order.settings, Baseline):
+            trained = train_baseline(order.settings, data, job)
+        else:
+            trained = train_recurrent(order.settings, data, job)
+    except _Pruned:
+        return Outcome("PRUNED", scores)
+    except UserError as error:
+        return Outcome("FAIL", scores, str(error))
+    weights = b"".join(value.tobytes() for value in trained.bundle.weights.values())
+    kept = trained.progress.best_epoch or len(scores)  # early stopping returns an earlier epoch
+    return Outcome("COMPLETE", scores[:kept], hashlib.sha256(weights).hexdigest())

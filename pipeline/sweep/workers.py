@@ -1,0 +1,71 @@
+"""Where trials run: on this machine's cores, or on a Ray cluster."""
+
+import multiprocessing
+import os
+import socket
+from collections.abc import Mapping
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from typing import Any
+
+from pipeline import cores
+from pipeline.classify.inputs import Encoded
+from pipeline.errors import UserError
+from pipeline.stages.train import follow_parent
+from pipeline.sweep.trial import Order, Outcome, run_trial
+
+
+class Local:
+    """A pool for each core, so that a trial that takes its process down takes no other with it."""
+
+    def __init__(self, data: Mapping[str, Encoded]) -> None:
+        self.data = data
+        self.pools: list[tuple[ProcessPoolExecutor, Future[Outcome]]] = []
+
+    def slots(self) -> int:
+        return cores.available()
+
+    def submit(self, order: Order) -> Future[Outcome]:
+        pool = None
+        if idle := next((pair for pair in self.pools if pair[1].done()), None):
+            self.pools.remove(idle)
+            pool = None if isinstance(idle[1].exception(), BrokenExecutor) else idle[0]
+        pool = pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), follow_parent)
+        future = pool.submit(run_trial, order, self.data[order.settings.input])
+        self.pools.append((pool, future))
+        return future
+
+    def close(self) -> None:
+        for child in multiprocessing.active_children():
+            child.kill()
+        for pool, _ in self.pools:
+            pool.shutdown()
+
+
+class Cluster:
+    """Ray ships the data, places each trial, and runs it again if its worker dies."""
+
+    def __init__(self, data: Mapping[str, Encoded], address: str) -> None:
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        import ray
+
+        host, _, port = address.removeprefix("ray://").rpartition(":")
+        try:  # Ray itself would go on trying for many minutes
+            if address != "auto":
+                socket.create_connection((host, int(port)), timeout=5).close()
+            ray.init(address, log_to_driver=False, logging_level="ERROR")
+        except (OSError, ValueError, OverflowError):
+            raise UserError(
+                f"no Ray cluster answers at {address}. Start one, and give its HOST:PORT."
+            ) from None
+        self.ray: Any = ray
+        self.data = {name: ray.put(encoded) for name, encoded in data.items()}
+        self.task = ray.remote(num_cpus=1, max_retries=5)(run_trial)
+
+    def slots(self) -> int:
+        return max(1, int(self.ray.cluster_resources().get("CPU", 1)))
+
+    def submit(self, order: Order) -> Future[Outcome]:
+        return self.task.remote(order, self.data[order.settings.input]).future()
+
+    def close(self) -> None:
+        self.ray.shutdown()

@@ -1,0 +1,14 @@
+"""Stage `check`: validate all of params.yaml, and fingerprint each stage's code and files."""
+
+from pipeline import params
+from pipeline.errors import run_stage
+from pipeline.stages.check import write_fingerprints
+from pipeline.tagging.params import Params
+
+
+def main() -> None:
+    write_fingerprints("tagging", params.load(Params).corpus.files(), [])
+
+
+if __name__ == "__main__":
+    run_stage(main)

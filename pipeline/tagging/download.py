@@ -1,0 +1,30 @@
+"""Stage `download`: the Broad Twitter Corpus (Derczynski et al., 2016), or the user's files."""
+
+from pipeline import params
+from pipeline.errors import run_stage
+from pipeline.stages.download import save_corpus
+from pipeline.tagging.conll import read_conll
+from pipeline.tagging.params import Params
+from pipeline.text import sources
+
+URL = (
+    "https://raw.githubusercontent.com/GateNLP/broad_twitter_corpus/"
+    "0c45ef7b1924a6b8115bceab388781590b1b553a/train_dev_test_conll/"
+)
+FILES = {
+    "train": ("btc.train", "2117732e744d8f1692786c7ebb919c52dadd406f082b43fe1e625a51f2cadd0f"),
+    "validation": ("btc.dev", "9f7d33bcd195cecf9767357a5f1fe0ba879af6c55ebb68b8e846bff23c4e7fa5"),
+    "test": ("btc.test", "3bd2387dfc98ebc9d8b77d8b9c59826262e9beadce71ce8edde272821b9c87c8"),
+}
+
+
+def broad_twitter_corpus(split: str) -> bytes:
+    return sources.public_file(URL + FILES[split][0], FILES[split][1])
+
+
+def main() -> None:
+    save_corpus(params.load(Params).corpus, broad_twitter_corpus, read_conll)
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,75 @@
+"""A trained tagger, without TensorFlow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import regex
+
+from pipeline.nets.inference import Dense, Stack, log_softmax
+from pipeline.tagging.entities import best_valid, entities
+from pipeline.tagging.features import KINDS, Sentences
+from pipeline.tagging.params import Recurrent
+from pipeline.text.sequences import sorted_batches
+from pipeline.text.vocabulary import Vocabulary
+from pipeline.training.bundle import Bundle, seed_folders
+
+TOKEN = regex.compile(r"https?://\S+|['\u2019](?:s|m|d|ll|re|ve)\b|\w+(?:-\w+)*|\X(?<!\s)")
+
+
+class Tagger:
+    def __init__(self, bundle: Bundle) -> None:
+        self.weights = weights = bundle.weights
+        self.tags = bundle.vocabularies["tags"]
+        self.vocabularies = {kind: Vocabulary(words) for kind, words in bundle.vocabularies.items()}
+        self.penalties = np.zeros(len(self.tags), np.float32)
+        if "counts" not in weights:
+            settings = Recurrent(**bundle.config["model"])
+            self.penalties[self.tags.index("O")] = settings.outside_penalty
+            self.speller, self.stack = (
+                Stack(settings.speller, weights, "speller"),
+                Stack(settings, weights),
+            )
+            self.letters, self.head = (
+                self.speller.project(weights["embedding.letters"]),
+                Dense(weights, "head"),
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> "Tagger":
+        return cls(Bundle.load(seed_folders(path)[0], "tagging"))
+
+    def scores(self, index: np.ndarray, features: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        """Log-probabilities (B, T, tags)."""
+        if "counts" in self.weights:  # the baseline: how often the word had each tag
+            return log_softmax(np.log(self.weights["counts"][features[index, 0]]))
+        parts = [self.weights[f"embedding.{kind}"][features[:, n]] for n, kind in enumerate(KINDS)]
+        rows = np.hstack([*parts, self.speller(self.letters, letters, "max")[0]])
+        outputs, _ = self.stack(self.stack.project(rows), index, "sequence")
+        return log_softmax(self.head(outputs)).reshape(*index.shape, -1)
+
+    def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
+        encoded, found = Sentences(sentences, self.vocabularies), [list[str]() for _ in sentences]
+        lengths = encoded.tokens.lengths
+        for rows in sorted_batches(lengths):
+            if lengths[rows].any():
+                best = best_valid(
+                    self.scores(*encoded.batch(rows)) - self.penalties, lengths[rows], self.tags
+                )
+                for row, tags in zip(rows, best, strict=True):
+                    found[row] = tags
+        return found
+
+    def find(self, texts: Sequence[str]) -> list[list[dict[str, Any]]]:
+        """Each text's entities, with their character spans."""
+        tokens = [list(TOKEN.finditer(text)) for text in texts]
+        tagged = self.tag([[match[0] for match in matches] for matches in tokens])
+        return [
+            [
+                {"text": text[start:end], "type": kind, "start": start, "end": end}
+                for kind, first, after in entities(tags)
+                for start, end in [(matches[first].start(), matches[after - 1].end())]
+            ]
+            for text, matches, tags in zip(texts, tokens, tagged, strict=True)
+        ]

@@ -1,0 +1,41 @@
+"""Stage `evaluate`: one encoder-decoder's error rates, with a beam and without."""
+
+from pipeline import cores, params
+from pipeline.errors import run_stage
+from pipeline.files import MODELS, RAW, read_json
+from pipeline.stages.evaluate import Evaluation
+from pipeline.training.bundle import seed_folder
+from pipeline.transduction.error_rates import metrics, tally
+from pipeline.transduction.params import Params
+from pipeline.transduction.predictor import Transducer
+
+
+def main(name: str) -> None:
+    beam, result = params.load(Params).beam, Evaluation.begin(name)
+    cores.dedicate(cores.available())
+    for seed in result.seeds:
+        model = Transducer.load(seed_folder(MODELS / name, seed))
+        for split in ("validation", "test"):
+            sources, variants = zip(*read_json(RAW / f"{split}.json"), strict=True)
+            guesses, greedy = ([best[0][0] for best in model.decode(sources, n)] for n in (beam, 1))
+            result.keep(split, counts := tally(variants, guesses))
+            result.add(split, seed, metrics(counts))
+            result.add(
+                split,
+                seed,
+                {"greedy_word_error_rate": metrics(tally(variants, greedy))["word_error_rate"]},
+            )
+            result.notes.setdefault(
+                split, [model.spell(guess) for guess in guesses]
+            )  # the first seed's
+        if model.blend and "attention" not in result.notes:
+            source, target = min(
+                zip(sources, guesses, strict=True), key=lambda x: (not x[1], abs(len(x[0]) - 11))
+            )
+            looks = model.attention(source, target).round(3).tolist()
+            result.notes["attention"] = {"source": source, "target": target, "weights": looks}
+    result.save()
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,111 @@
+"""Rerun a pipeline in a scratch copy, with no cache and no checkpoints, and compare the results."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from pipeline.errors import UserError
+from pipeline.files import EVALUATIONS, file_digest, project_root, read_json
+from pipeline.fingerprint import environment
+from pipeline.params import read_yaml
+from pipeline.stages.dvc import repro
+
+# On another processor or other libraries, rounding differs and trainings drift apart like seeds.
+TOLERANCE = 0.015  # absolute for a fraction, relative for a larger number
+EXACT_REPORTS = ("metrics.json", "seeds.json", "verdict.json", "curves.csv")
+Check = tuple[str, str, bool]  # what was compared, the finding, and whether it passes
+
+
+def verify(models: Sequence[str], study: Path, reports: Path) -> bool:
+    """`study` and `reports` are folders within the project."""
+    root = project_root()
+    known = read_yaml(root / study / "params.yaml")["models"]
+    if unknown := [name for name in models if name not in known]:
+        raise UserError(f"there is no model {unknown[0]}. Choose from {', '.join(known)}.")
+    if not (
+        (root / study / "dvc.lock").is_file() and (root / reports / "environment.json").is_file()
+    ):
+        raise UserError("there are no results to verify. Run `dvc repro` first.")
+    recorded, here = read_json(root / reports / "environment.json"), environment()
+    changed = {
+        key
+        for made in (recorded.get(name, here) for name in models or known)
+        for key in made.keys() | here.keys()
+        if made.get(key) != here.get(key)
+    }
+    with tempfile.TemporaryDirectory(prefix="rnnlab-verify-") as folder:
+        scratch = Path(folder).resolve()
+        _rerun(root, scratch, study, [f"evaluate@{name}" for name in models] or ["report"])
+        if changed:
+            print(
+                f"\nThe results come from another {', '.join(sorted(changed))}, so bytes may "
+                "differ."
+            )
+            print(f"Check: each model's main metric is within {TOLERANCE} of the committed one.")
+            checks = list(_metrics(root / reports, scratch / study, models or list(known)))
+        else:
+            print(
+                "\nThe results come from this environment. Check: every output has the same bytes."
+            )
+            checks = list(_bytes(root / study, scratch / study))
+    for name, finding, _ in checks:
+        print(f"  {finding:<10} {name}")
+    failed = sum(not passed for *_, passed in checks)
+    print(f"{failed} of {len(checks)} differ." if failed else f"All {len(checks)} agree.")
+    return not failed
+
+
+def _rerun(root: Path, scratch: Path, study: Path, targets: list[str]) -> None:
+    (scratch / study).mkdir(parents=True, exist_ok=True)
+    for name in ("dvc.yaml", "params.yaml"):
+        shutil.copyfile(root / study / name, scratch / study / name)
+    if (root / "pipeline" / "__init__.py").is_file():  # the project's own copy of the code
+        shutil.copytree(root / "pipeline", scratch / "pipeline")
+    (scratch / ".dvc").mkdir()
+    (scratch / ".dvc/config").write_text(
+        "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n"
+    )
+    # DVC_ROOT is where the stages look for the user's files.
+    variables = {"DVC_ROOT": str(root), "RNNLAB_LIVE_TRACKING": "0", "PYTHONHASHSEED": "random"}
+    repro(scratch / study, ["--no-run-cache", *targets], variables)
+
+
+def _outputs(folder: Path) -> dict[str, str]:
+    stages = yaml.safe_load((folder / "dvc.lock").read_bytes())["stages"].values()
+    return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+
+
+def _bytes(original: Path, rerun: Path) -> Iterator[Check]:
+    locked = _outputs(original)
+    for name, md5 in _outputs(rerun).items():
+        path = Path(name)
+        if path.parts[:2] in (("artifacts", "timings"), ("artifacts", "fingerprints")):
+            continue
+        if path.parts[0] not in ("artifacts", "models") and path.name not in EXACT_REPORTS:
+            continue  # it shows timings
+        if (original / path).exists():
+            same = file_digest(original / path) == file_digest(rerun / path)
+        else:  # a fresh clone has only the hashes
+            same = locked.get(name) == md5
+        yield name, "identical" if same else "DIFFERENT", same
+
+
+def _metrics(reports: Path, rerun: Path, models: Sequence[str]) -> Iterator[Check]:
+    committed, metric = (
+        read_json(reports / "metrics.json"),
+        read_json(reports / "verdict.json")["metric"],
+    )
+    for model in models:
+        for row, splits in read_json(rerun / EVALUATIONS / model / "scores.json")["scores"].items():
+            for split, found in splits.items():
+                now = sum(found[metric].values()) / len(found[metric])
+                then = committed.get(row, {}).get(split, {}).get(metric, float("nan"))
+                close = abs(now - then) <= TOLERANCE * max(1, then)
+                yield (
+                    f"{row} {split} {metric}: {then:.4f}, now {now:.4f}",
+                    "within" if close else "DIFFERENT",
+                    close,
+                )

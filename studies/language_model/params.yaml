@@ -1,0 +1,56 @@
+# The language model study. docs/language-model.md explains every key.
+seeds: [0]
+tracking:
+  experiment: language_model
+
+corpus:
+  # Penn Treebank, unless `train` names a text file with a sentence a line. Paths start from this
+  # folder. Without the other two files, the last tenths of the training file stand in.
+  train: null
+  validation: null
+  test: null
+  encoding: utf-8
+
+vocabulary:
+  tokens: spaces  # spaces | words | mixed | characters
+  num_words: 50000
+  min_count: 1
+
+ngram:
+  order: 5
+  cache: [50, 200, 1000]  # window sizes, in tokens
+
+models:
+  rnn:  # Mikolov's: one-hot words into a sigmoid Elman layer
+    cell: simple_rnn
+    activation: sigmoid
+    units: 256
+    dropout: 0.0
+    rare_below: 0  # words seen fewer times share one output
+    optimizer: sgd
+    learning_rate: 10.0  # on a batch's mean loss
+    schedule: halving  # halve the rate once validation stalls; stop when it stalls again
+    clip: 1.0
+    epochs: 20
+    batch_size: 24
+    steps: 16  # of truncated backpropagation; the state carries on
+  lstm:
+    cell: lstm
+    embedding: 256
+    units: 256
+    layers: 1
+    tied: true
+    dropout: 0.3
+    optimizer: adam
+    learning_rate: 0.005
+    weight_decay: 0.1
+    schedule: one_cycle
+    clip: 0.5
+    epochs: 8
+    batch_size: 24
+    steps: 32
+
+# The SGD rate of dynamic evaluation. A model that is not listed gets none.
+dynamic:
+  rnn: 0.3
+  lstm: 0.1

@@ -1,0 +1,59 @@
+# The tagging study. docs/tagging.md explains every key.
+seeds: [0, 1, 2]
+tracking:
+  experiment: tagging
+
+corpus:
+  # The Broad Twitter Corpus, unless `train` names a CoNLL-style file. Paths start from this
+  # folder. Without the other two files, the last tenths of the training file stand in.
+  train: null
+  validation: null
+  test: null
+  encoding: utf-8
+
+models:
+  baseline:  # each word's most frequent tag
+    cell: baseline
+  simple_rnn:
+    cell: simple_rnn
+    units: 128
+    dropout: 0.5
+    epochs: 10
+    min_steps: 1000
+    batch_size: 32
+    learning_rate: 0.005
+  gru:
+    cell: gru
+    units: 128
+    dropout: 0.5
+    epochs: 10
+    min_steps: 1000
+    batch_size: 32
+    learning_rate: 0.005
+  lstm:
+    cell: lstm
+    units: 128
+    dropout: 0.5
+    epochs: 10
+    min_steps: 1000
+    batch_size: 32
+    learning_rate: 0.005
+  bilstm:
+    cell: lstm
+    bidirectional: true
+    units: 128
+    dropout: 0.5
+    epochs: 10
+    min_steps: 1000
+    batch_size: 32
+    learning_rate: 0.005
+  bilstm_stacked:
+    cell: lstm
+    bidirectional: true
+    layers: 2
+    units: 128
+    dropout: 0.5
+    epochs: 10
+    min_steps: 1000
+    batch_size: 32
+    learning_rate: 0.005

@@ -1,0 +1,201 @@
+"""Small made-up data, and projects in which the real DVC runs."""
+
+import csv
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from pipeline import project
+
+CUES = {
+    "bad": ["bad", "awful", "dull"],
+    "fine": ["fine", "okay", "fair"],
+    "good": ["good", "great", "superb"],
+}
+FILLER = [f"w{n}" for n in range(30)]
+
+
+def labelled_texts(count, seed=0):
+    rng = np.random.default_rng(seed)
+    rows = []
+    for name in rng.choice(list(CUES), count).tolist():
+        words = [*rng.choice(FILLER, rng.integers(1, 9)), *rng.choice(CUES[name], 2)]
+        rows.append((" ".join(rng.permutation(words)), name))
+    return rows
+
+
+def tagged_sentences(count):
+    """Only the word after a name tells whether it is a person or a place."""
+    rng, endings = np.random.default_rng(0), [("said", "B-PER"), ("town", "B-LOC")]
+    sentences = []
+    for _ in range(count):
+        lead, (after, tag) = (
+            rng.choice(["we", "saw", "old"], rng.integers(3)).tolist(),
+            endings[rng.integers(2)],
+        )
+        sentences.append(
+            ([*lead, str(rng.choice(["Ann", "Bo", "Cy"])), after], ["O"] * len(lead) + [tag, "O"])
+        )
+    return sentences
+
+
+def write_csv(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *rows])
+    return path
+
+
+class Project:
+    def __init__(self, root, **variables):
+        self.root = Path(root)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        names = {
+            f"GIT_{who}_{key}": "test@example.org"
+            for who in ("AUTHOR", "COMMITTER")
+            for key in ("NAME", "EMAIL")
+        }
+        self.variables = (
+            os.environ
+            | names
+            | {"PATH": path, "DVC_SITE_CACHE_DIR": f"{self.root}.site"}
+            | variables
+        )
+
+    @classmethod
+    def make(cls, root, models, rows=None, seeds=(0, 1)):
+        """With tiny models, each given by the keys that differ from the usual."""
+        root.mkdir(parents=True)
+        project.init(
+            root, "default", write_csv(root / "data.csv", rows or labelled_texts(300)), None, {}
+        )
+        made, usual = (
+            cls(root),
+            {
+                "input": "words",
+                "units": 6,
+                "epochs": 3,
+                "batch_size": 16,
+                "learning_rate": 0.03,
+                "dropout": 0.1,
+            },
+        )
+        with made.params() as values:
+            values["seeds"] = list(seeds)
+            values["inputs"] = {
+                "words": {
+                    "vocabulary": {"tokens": "mixed"},
+                    "pad": {"length": 30},
+                    "encode": {"dimension": 8},
+                }
+            }
+            values["models"] = {
+                n: {"input": "words", **m} if m["cell"] == "baseline" else usual | m
+                for n, m in models.items()
+            }
+        return made
+
+    def copy(self, root, **variables):
+        shutil.copytree(self.root, root)
+        return Project(root, **variables)
+
+    def start(self, *command, **variables):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        return subprocess.Popen(
+            command, cwd=self.root, env=self.variables | variables, start_new_session=True, **pipes
+        )
+
+    def run(self, *command, fails=False, **variables):
+        process = self.start(*command, **variables)
+        output = process.communicate(timeout=900)[0]
+        assert bool(process.returncode) == fails, output
+        assert "Traceback" not in output, output
+        return output
+
+    def repro(self, *arguments, **variables):
+        """The names of the stages that really ran."""
+        output = self.run("dvc", "repro", *arguments, **variables)
+        return {
+            line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")
+        }
+
+    def commit(self):
+        self.run("git", "add", "-A")
+        self.run("git", "commit", "-qm", "Results")
+
+    @contextmanager
+    def params(self, folder="."):
+        path = self.root / folder / "params.yaml"
+        yield (values := project.edit_yaml(path))
+        path.write_text(project.yaml_text(values), encoding="utf-8")
+
+    def json(self, name):
+        return json.loads((self.root / name).read_bytes())
+
+    def results(self, folder="."):
+        """The bytes of everything that must be the same on a rerun."""
+        patterns = (
+            "models/**/*.*",
+            "artifacts/evaluations/**/*.*",
+            "artifacts/data/*",
+            "artifacts/inputs/*/*",
+            "reports/metrics.json",
+        )
+        return {
+            str(p.relative_to(self.root)): p.read_bytes()
+            for x in patterns
+            for p in (self.root / folder).glob(x)
+        }
+
+    def client(self):
+        from mlflow import MlflowClient
+
+        uri = self.variables.get("MLFLOW_TRACKING_URI")
+        if not uri:  # MLflow keeps a database open for good, so it gets a snapshot
+            snapshot = shutil.copy(self.root / "mlflow.db", f"{self.root}.{time.time_ns()}.db")
+            uri = f"sqlite:///{snapshot}"
+        return MlflowClient(uri, uri)
+
+    def runs(self, experiment="rnnlab"):
+        client = self.client()
+        return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def kill(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, 9)
+    return process.communicate()[0]
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+@contextmanager
+def serving(process, url):
+    def answers():
+        assert process.poll() is None, process.stdout.read()
+        with suppress(OSError), urllib.request.urlopen(url, timeout=2):
+            return True
+
+    try:
+        wait_until(answers)
+        yield
+    finally:
+        kill(process)

@@ -1,0 +1,175 @@
+"""Language models: distributions, causality, dynamic evaluation and Kneser-Ney."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from pipeline import params
+from pipeline.errors import UserError
+from pipeline.language_model.counts import KneserNey, caches, mix, mixture_weights
+from pipeline.language_model.download import penn_treebank, sentences
+from pipeline.language_model.dynamic import STEPS, dynamic_loss
+from pipeline.language_model.params import Recurrent
+from pipeline.language_model.predictor import LanguageModel
+from pipeline.language_model.stream import END, Lexicon, previous
+from pipeline.language_model.train import train
+from pipeline.text.vocabulary import Vocabulary
+from pipeline.training.loop import Job
+
+RNG = np.random.default_rng(0)
+TEXT = [
+    " ".join(f"w{min(n, 25)}" for n in RNG.zipf(1.6) + np.arange(RNG.integers(1, 7)))
+    for _ in range(700)
+]
+LEXICON = Lexicon("spaces", Vocabulary.of(map(str.split, TEXT[:600])).words)
+TRAIN, HELD = LEXICON.encode(TEXT[:600]), LEXICON.encode([*TEXT[600:], "never seen"])
+KINDS = {
+    "mikolov": {
+        "cell": "simple_rnn",
+        "activation": "sigmoid",
+        "rare_below": 40,
+        "optimizer": "sgd",
+        "learning_rate": 2.0,
+        "schedule": "halving",
+    },
+    "tied": {
+        "cell": "lstm",
+        "embedding": 10,
+        "tied": True,
+        "layers": 2,
+        "dropout": 0.1,
+        "learning_rate": 0.03,
+    },
+    "stock": {"cell": "gru", "embedding": 6, "engine": "keras", "learning_rate": 0.03},
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def model(request):
+    settings = Recurrent(units=10, epochs=4, batch_size=4, steps=8, **KINDS[request.param])
+    return LanguageModel(train(settings, LEXICON, TRAIN, HELD, Job(0)).bundle)
+
+
+def test_it_learns_more_than_word_counts(model):
+    unigram = KneserNey(TRAIN, len(LEXICON), 1)(HELD, HELD)
+    assert model.log_probabilities(HELD).mean() > np.log(unigram).mean() + 0.2
+    assert (model.sharers > 1) == (model.settings.rare_below > 0)
+
+
+def test_every_distribution_sums_to_one(model):
+    stream, size = HELD[-30:], len(LEXICON)
+    network = np.array([model.following(previous(stream)[: n + 1])[0] for n in range(30)])
+    np.testing.assert_allclose(
+        np.log(network[np.arange(30), stream]), model.log_probabilities(stream), atol=1e-5
+    )
+    ngram = KneserNey(TRAIN, size, 5)
+    by_word = []
+    for word in range(size):
+        targets = np.full(30, word)
+        parts = np.vstack(
+            [network[:, word], ngram(stream, targets), caches(stream, targets, size, [3, 20])]
+        )
+        by_word.append([*parts, mix(np.array([0.1, 0.2, 0.3, 0.15, 0.25]), parts)])
+    np.testing.assert_allclose(np.sum(by_word, axis=0), 1, atol=1e-5)
+
+
+def test_no_score_depends_on_later_text(model):
+    other, size = np.r_[HELD[:50], HELD[:49:-1]], len(LEXICON)
+    ngram = KneserNey(TRAIN, size, 5)
+    for score in (
+        model.log_probabilities,
+        lambda s: ngram(s, s),
+        lambda s: caches(s, s, size, [5, 100]),
+    ):
+        np.testing.assert_array_equal(score(HELD)[..., :50], score(other)[..., :50])
+
+
+def test_static_scores_do_not_depend_on_the_cut(model):
+    for steps in (1, 7):
+        np.testing.assert_allclose(
+            model.log_probabilities(HELD, steps), model.log_probabilities(HELD), atol=1e-6
+        )
+    alone = [model.log_probabilities(LEXICON.encode([text])).sum() for text in TEXT[:9]]
+    np.testing.assert_allclose([log_p for log_p, _ in model.score(TEXT[:9])], alone, atol=1e-5)
+
+
+def test_dynamic_evaluation_scores_before_it_learns(model):
+    saved = {name: weight.copy() for name, weight in model.weights.items()}
+    novel = np.tile(HELD[:8][::-1], 40)
+    static = -model.log_probabilities(novel)
+    assert dynamic_loss(model, novel[:STEPS], 5.0) == pytest.approx(static[:STEPS].mean(), abs=1e-4)
+    assert dynamic_loss(model, novel, 0.0) == pytest.approx(static.mean(), abs=1e-4)
+    assert dynamic_loss(model, novel, 0.3) < static.mean()
+    assert all(np.array_equal(weight, model.weights[name]) for name, weight in saved.items())
+
+
+def test_generation_follows_its_seed_and_top_k(model):
+    assert next(model.generate("w2", seed=1)) == next(model.generate("w2", seed=1))
+    assert len({next(model.generate(seed=seed)) for seed in range(9)}) > 1
+    greedy = next(model.generate("w2", temperature=0, limit=1))
+    assert greedy == next(model.generate("w2", 5, top_k=1, limit=1))
+    assert greedy == f"w2 {model.likeliest('w2', 1)[0][0]}".removesuffix(" <end>")
+
+
+def test_kneser_ney_equals_its_definition():
+    def grams(stream):
+        history = ("start",)
+        for word in stream.tolist():
+            yield (*history, word)[-3:]
+            history = ("start",) if word == END else (*history, word)
+
+    counts = Counter(grams(TRAIN))
+    for length in (3, 2):
+        counts.update(gram[1:] for gram in list(counts) if len(gram) == length)
+    following = defaultdict(list)
+    for gram, count in counts.items():
+        following[gram[:-1]].append(count)
+
+    def discount(count, length):
+        n = Counter(c for gram, c in counts.items() if len(gram) == length)
+        usable = all(n[k] for k in (1, 2, 3, 4))
+        found = (
+            [k - (k + 1) * n[1] / (n[1] + 2 * n[2]) * n[k + 1] / n[k] for k in (1, 2, 3)]
+            if usable
+            else [0]
+        )
+        return [0, *(found if min(found) > 0 else (0.5, 1, 1.5))][min(count, 3)]
+
+    def p(gram):
+        if not gram:
+            return 1 / len(LEXICON)
+        if not (seen := following[gram[:-1]]):
+            return p(gram[1:])
+        aside = sum(discount(count, len(gram)) for count in seen)
+        return (counts[gram] - discount(counts[gram], len(gram)) + aside * p(gram[1:])) / sum(seen)
+
+    np.testing.assert_allclose(
+        KneserNey(TRAIN, len(LEXICON), 3)(HELD, HELD), [p(gram) for gram in grams(HELD)]
+    )
+
+
+def test_kneser_ney_has_the_published_perplexity():
+    train, test = (
+        sentences("", penn_treebank(split).decode().split("\n")) for split in ("train", "test")
+    )
+    lexicon = Lexicon(
+        "spaces", [word for word in Vocabulary.of(map(str.split, train)).words if word != "<unk>"]
+    )
+    stream = lexicon.encode(test)
+    assert (len(lexicon), len(stream)) == (10_000, 82_430)
+    found = KneserNey(lexicon.encode(train), len(lexicon), 5)(stream, stream)
+    assert np.exp(-np.log(found).mean()) == pytest.approx(141.2, abs=0.1)
+
+
+def test_mixture_weights_are_the_likeliest():
+    np.testing.assert_allclose(
+        mixture_weights(np.array([[1.0, 1, 1, 0], [0, 0, 0, 1]])), [0.75, 0.25]
+    )
+
+
+def test_impossible_models_are_refused():
+    with pytest.raises(UserError, match="would have read it already"):
+        params.parse(Recurrent, {"cell": "lstm", "bidirectional": True})
+    with pytest.raises(UserError, match="one batch takes 2,048"):
+        train(Recurrent(cell="gru"), LEXICON, TRAIN[:99], HELD, Job(0))

@@ -1,0 +1,80 @@
+"""Each study from end to end, on a user's own small files."""
+
+import itertools
+import json
+
+from helpers import tagged_sentences
+
+SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
+
+
+def run_study(light, tmp_path, study, text, keep, **changes):
+    project, folder = light.copy(tmp_path / "project"), f"studies/{study}"
+    (project.root / folder / "mine.txt").write_text(text, encoding="utf-8")
+    with project.params(folder) as values:
+        values["seeds"] = [0]
+        values["corpus"]["file" if study == "transduction" else "train"] = "mine.txt"
+        values["models"] = {name: values["models"][name] | keep[name] for name in keep}
+        values.update(changes)
+    project.repro(f"{folder}/dvc.yaml")
+    assert sorted(
+        run.data.tags["model"] for run in project.runs(study) if run.data.tags["current"] == "true"
+    ) == sorted(keep)
+    return project, project.json(f"reports/{study}/metrics.json")
+
+
+def test_a_character_model_of_korean_text(light, tmp_path):
+    model = SMALL | {"embedding": 8, "steps": 8, "dropout": 0.0}
+    text = "영화가 정말 좋다\n\n날씨가 맑다\n" * 200
+    project, metrics = run_study(
+        light,
+        tmp_path,
+        "language_model",
+        text,
+        {"lstm": model},
+        vocabulary={"tokens": "characters"},
+    )
+    assert set(metrics) == {
+        "kn5",
+        "kn5_cache",
+        "lstm",
+        "lstm_dynamic",
+        "lstm_kn5",
+        "lstm_kn5_cache",
+    }
+    assert project.run("rnnlab", "generate", "날씨", "--temperature", "0") == "날씨가 맑다\n"
+    good, bad = (
+        float(line.split()[0])
+        for line in project.run("rnnlab", "score", "날씨가 맑다", "맑다 날씨가").splitlines()
+    )
+    assert good > bad
+    (project.root / "studies/language_model/mine.txt").write_text("\n")
+    assert "holds no text" in project.run(
+        "dvc", "repro", "studies/language_model/dvc.yaml", fails=True
+    )
+
+
+def test_tagging(light, tmp_path):
+    text = "\n".join(
+        "".join(map("{}\t{}\n".format, *sentence)) for sentence in tagged_sentences(300)
+    )
+    project, metrics = run_study(
+        light, tmp_path, "tagging", text, {"baseline": {}, "lstm": SMALL, "bilstm": SMALL}
+    )
+    assert metrics["bilstm"]["test"]["f1"] > metrics["baseline"]["test"]["f1"]
+    assert "right-hand context" in (project.root / "reports/tagging/report.md").read_text("utf-8")
+    assert json.loads(project.run("rnnlab", "tag", "we Bo said")) == [
+        {"text": "Bo", "type": "PER", "start": 3, "end": 5}
+    ]
+
+
+def test_transduction(light, tmp_path):
+    text = "".join(
+        f"{''.join(word)}\t{' '.join(word).upper()}\n"
+        for word in itertools.product("abcdefg", repeat=3)
+    )
+    project, metrics = run_study(
+        light, tmp_path, "transduction", text, {"attention": SMALL | {"units": 16, "epochs": 8}}
+    )
+    assert metrics["attention"]["test"]["word_error_rate"] < 0.3
+    assert project.run("rnnlab", "transduce", "Bad").startswith("Bad\tB A D\t")

@@ -1,0 +1,110 @@
+"""Sweeps, locally and on a real Ray cluster of two one-core nodes on loopback."""
+
+import sys
+
+import optuna
+import psutil
+import pytest
+from helpers import kill, wait_until
+
+from pipeline import params
+from pipeline.classify.params import Params
+from pipeline.errors import UserError
+from pipeline.sweep.space import Space
+
+CLUSTER = """
+import time
+from ray.cluster_utils import Cluster
+node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 2**28}
+cluster = Cluster(True, head_node_args=node | {"include_dashboard": False})
+cluster.add_node(**node)
+print("address", cluster.address, flush=True)
+time.sleep(900)
+"""
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DISABLE_CLOUD_PROVIDER_DETECTION": "1",
+}
+
+
+def trials(project):
+    storage = f"sqlite:///{project.root}/.rnnlab/sweeps.db"
+    (name,) = optuna.get_all_study_names(storage)
+    return [
+        t
+        for t in optuna.load_study(study_name=name, storage=storage).trials
+        if "note" in t.user_attrs
+    ]
+
+
+def test_a_killed_sweep_resumes_records_failures_and_applies(light, tmp_path):
+    project = light.copy(tmp_path / "project")
+    (project.root / "sweep.yaml").write_text(
+        "all:\n  learning_rate: [0.03, 0.01, 1.0e+38]\n  units: {low: 4, high: 9}\n"
+    )
+    process = project.start("rnnlab", "sweep", "--trials", "12")
+    assert any("handrolled 2/12" in line for line in process.stdout)
+    kill(process)
+    before = trials(project)
+    project.run("rnnlab", "sweep", "--trials", "12", "--apply")
+    after = trials(project)
+    assert len(after) == 12
+    assert all(trial in after for trial in before)
+    assert any(
+        "learning_rate" in trial.user_attrs["note"] for trial in after if trial.state.name == "FAIL"
+    )
+
+    best = max((t for t in after if t.state.name == "COMPLETE"), key=lambda trial: trial.value)
+    assert (
+        params.load(Params, project.root / "params.yaml").models["handrolled"].units
+        == best.params["units"]
+    )
+    assert "# every model trains once with each" in (project.root / "params.yaml").read_text()
+    parents = [run.data.tags.get("mlflow.parentRunId") for run in project.runs("rnnlab-sweep")]
+    assert (len(parents), len(set(parents))) == (13, 2)
+    assert "Best score against trials" in (project.root / "reports/sweep/report.md").read_text(
+        "utf-8"
+    )
+
+
+def test_an_impossible_space_is_refused_before_any_trial(light):
+    space = params.parse(Space, {"all": {"dropout": {"low": 0.0, "high": 1.5}}})
+    with pytest.raises(UserError, match="dropout"):
+        space.choose(params.load(Params, light.root / "params.yaml"), [])
+
+
+def test_ray_gives_the_same_bytes_and_survives_a_killed_worker(light, tmp_path):
+    local = light.copy(tmp_path / "local", **LOOPBACK)
+    with local.params() as values:
+        values["models"]["handrolled"]["epochs"] = 100
+    remote = local.copy(tmp_path / "remote", **LOOPBACK)
+    local.run("rnnlab", "sweep", "--trials", "3")
+    cluster = remote.start(sys.executable, "-c", CLUSTER)
+    try:
+        address = next(line for line in cluster.stdout if line.startswith("address")).split()[1]
+        assert address.startswith("127.0.0.1:")
+        sweep = remote.start("rnnlab", "sweep", "--trials", "3", "--ray", address)
+
+        def kill_a_worker():
+            for child in psutil.Process(cluster.pid).children(recursive=True):
+                try:
+                    if "".join(child.cmdline()).startswith("ray::run_trial"):
+                        child.kill()
+                        return True
+                except psutil.NoSuchProcess:
+                    continue
+            return sweep.poll() is not None and pytest.fail(sweep.stdout.read())
+
+        wait_until(kill_a_worker)
+        output = sweep.communicate(timeout=300)[0]
+        assert sweep.returncode == 0, output
+    finally:
+        children = psutil.Process(cluster.pid).children(recursive=True)
+        kill(cluster)
+        for child in psutil.wait_procs(children, timeout=2)[1]:
+            child.kill()
+    assert [t.state.name for t in trials(remote)] == ["COMPLETE"] * 3
+    assert [t.user_attrs["note"] for t in trials(remote)] == [
+        t.user_attrs["note"] for t in trials(local)
+    ]

@@ -1,0 +1,92 @@
+"""Tokens, ids, padding, batches and word vectors."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.classify import imdb
+from pipeline.errors import UserError
+from pipeline.nets.backend import keras
+from pipeline.text import tokenizer, vectors
+from pipeline.text.recipe import Padding
+from pipeline.text.sequences import Sequences, shuffled_batches, sorted_batches
+from pipeline.text.vocabulary import START, Vocabulary, count
+
+ROWS = st.lists(st.lists(st.integers(1, 99), max_size=12), min_size=1, max_size=40)
+SIDES = st.sampled_from(["front", "back"])
+
+
+def test_the_ids_of_the_book():
+    reviews = [text for _, text in imdb.load(["train"])["train"]]
+    counts = count(map(tokenizer.words, reviews))
+    words = Vocabulary.rank(counts)
+    assert [words.index(word) + 1 for word in ("the", "br", "movie")] == [1, 7, 17]
+    opening = ["this", "film", "was", "just", "brilliant", "casting"]
+    tokens = tokenizer.words(next(t for t in reviews if tokenizer.words(t[:60])[:6] == opening))
+    ids = [START, *Vocabulary(words).encode(tokens)]
+    assert (len(ids), ids[:6]) == (218, [1, 14, 22, 16, 43, 530])
+    ids = Vocabulary(Vocabulary.rank(counts, 100), skip_top=20, drop_unknown=True).encode(tokens)
+    assert (len(ids), ids[:5]) == (59, [22, 43, 65, 66, 36])
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("Don\u2019t STOP!", ["don't", "stop", "!"]),
+        ("좋은 movie야", ["좋", "은", "movie", "야"]),
+        ("\u1112\u1161\u11ab \uff21\uff22", ["한", "ab"]),
+        ("映画はgood🙂", ["映", "画", "は", "good", "🙂"]),
+        ("हिन्दी फिल्म", ["हिन्दी", "फिल्म"]),
+    ],
+)
+def test_mixed_tokens(text, tokens):
+    assert tokenizer.mixed(text) == tokens
+
+
+def test_words_rank_by_count_and_then_spelling():
+    words = Vocabulary.rank(Counter(b=2, a=2, c=5, d=1), min_count=2)
+    assert Vocabulary(words).encode("cabd") == [4, 5, 6, 2]
+
+
+@given(ROWS, st.integers(1, 10), SIDES, SIDES)
+def test_padding_equals_keras(rows, length, side, cut):
+    padding, names = Padding(length=length, side=side, cut=cut), {"front": "pre", "back": "post"}
+    ours = padding.batch(
+        Sequences.of(map(padding.shorten, rows)), np.arange(len(rows)), masked=False
+    )
+    assert (
+        ours.tolist()
+        == keras.utils.pad_sequences(
+            rows, length, padding=names[side], truncating=names[cut]
+        ).tolist()
+    )
+
+
+@given(ROWS, st.integers(1, 9))
+def test_batches_hold_every_row_once(rows, size):
+    lengths = Sequences.of(rows).lengths
+    for batches in (
+        shuffled_batches(lengths, size, np.random.default_rng(0)),
+        list(sorted_batches(lengths, size, 20)),
+    ):
+        assert sorted(np.concatenate(batches)) == list(range(len(rows)))
+        assert max(map(len, batches)) <= size
+
+
+@given(ROWS)
+def test_word_dropout_keeps_tokens_in_their_own_text_and_order(rows):
+    for kept, row in zip(Sequences.of(rows).drop(0.5, np.random.default_rng(0)), rows, strict=True):
+        remaining = iter(row)
+        assert all(token in remaining for token in kept)
+
+
+@pytest.mark.parametrize("header", ["", "4 2\n"])
+def test_vectors_are_read_from_glove_and_word2vec_text(tmp_path, header):
+    (path := tmp_path / "v.txt").write_text(f"{header}Cat 9 9\ncat 1 2\n\nDog 3 4 \ncat flap 5 6\n")
+    found = vectors.read(path, Vocabulary(["cat", "dog", "emu"]), 2)
+    assert {token: row.tolist() for token, row in found.items()} == {4: [1, 2], 5: [3, 4]}
+    with pytest.raises(UserError, match="dimension to 2"):
+        vectors.read(path, Vocabulary(["cat"]), 3)
