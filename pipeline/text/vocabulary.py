@@ -23,8 +23,8 @@ class Vocabulary:
 
     @staticmethod
     def rank(counts: Counter[str], num_words: int | None = None, min_count: int = 1) -> list[str]:
-        """The words that get an id below `num_words`: by count, then by spelling."""
-        ranked = sorted((-n, word) for word, n in counts.items() if n >= min_count)
+        """The words that get an id below `num_words`: by count, then by spelling, both falling."""
+        ranked = sorted(((n, word) for word, n in counts.items() if n >= min_count), reverse=True)
         return [word for _, word in ranked[: num_words and num_words - len(MARKS)]]
 
     @classmethod
