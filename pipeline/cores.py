@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from pipeline.errors import UserError
+
 T = TypeVar("T")
 WORTH_A_THREAD = 512  # rows of work below which waking a thread costs more than it saves
 
@@ -17,7 +19,10 @@ _helpers: ThreadPoolExecutor | None = None
 def available() -> int:
     """The cores that this process may use; `RNNLAB_CORES` lowers the number."""
     count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, min(count, int(os.environ.get("RNNLAB_CORES", count))))
+    limit = os.environ.get("RNNLAB_CORES") or str(count)
+    if not limit.isdecimal() or not int(limit):
+        raise UserError(f"RNNLAB_CORES is {limit!r}. Set it to a whole number above zero.")
+    return min(count, int(limit))
 
 
 def use(count: int) -> None:

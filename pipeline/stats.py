@@ -55,14 +55,18 @@ def _seed_noise(results: Mapping[str, np.ndarray]) -> tuple[dict[str, _Noise], f
     varied = {name: x for name, x in results.items() if (x != x[0]).any()}
     if not varied:
         return noise, np.inf
-    own = np.array([max(x.mean(axis=1).var(ddof=1), 1e-12) for x in varied.values()])
+    # Seeds can tie by chance, since a score moves in steps of one example; the last term is that.
+    own = np.array(
+        [x.mean(axis=1).var(ddof=1) + x.var() / x.shape[1] ** 2 for x in varied.values()]
+    )
     freedom = np.array([len(x) - 1 for x in varied.values()])
     prior, others = 0.0, freedom.sum() - freedom.max()
     if others:
         # Logs of variances scatter by trigamma(freedom / 2) even when the true ones are equal.
         excess = np.log(own).var(ddof=1) - special.polygamma(1, freedom / 2).mean()
         prior = min(4 * others, 1 / excess + 2 / excess**0.5 if excess > 1 else np.inf)
-    pooled = np.average(own, weights=freedom)
+    # A typical variance, which one erratic model hardly moves. The digamma term unbiases the logs.
+    pooled = np.exp(np.mean(np.log(own) - special.digamma(freedom / 2) + np.log(freedom / 2)))
     for (name, x), variance, count in zip(varied.items(), own, freedom, strict=True):
         # Never below its own: steady neighbours must not vouch for an erratic model.
         moderated = max(variance, (prior * pooled + count * variance) / (prior + count))

@@ -51,7 +51,8 @@ def hold_to_keras(network, inputs, readout, index, with_state, seed, saturated=F
             held = slice(network.units, 2 * network.units)
             value[:, held] = start[:, held]
     if saturated:
-        for bias in weights[2::3]:
+        # Only the first of a GRU's two biases: +20 and -20 would cancel, and saturate nothing.
+        for bias in (np.atleast_2d(w)[0] for w in weights[2::3]):
             bias += 20 * rng.choice([-1, 0, 0, 1], bias.shape) * (np.abs(bias) < 20) * (bias != 0)
     table = tf.Variable(
         normal(rng, *index.shape, 7) if inputs == "dense" else normal(rng, words, 7)

@@ -205,7 +205,7 @@ def main() -> None:
         *validation.verdict(results.seconds, baselines, test),
         Heading("Results"),
         Paragraph(
-            f"Accuracy is the mean ± standard deviation over {len(settings.seeds)} seed(s). The "
+            f"Accuracy is the mean ± standard deviation over the seeds {settings.seeds}. The "
             "other scores are on validation. Training time is one seed's, on one core."
         ),
         table,

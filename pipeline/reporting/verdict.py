@@ -71,7 +71,9 @@ class Contest:
             gaps = "; ".join(f"{name}: {self.gap(name, best)}" for name in self.tied)
             said.append(f"{listed(self.tied)} cannot be told apart from it ({gaps}).")
         if beaten := [name for name in self.ranking[1:] if name not in self.tied]:
-            said.append(f"It beats {listed(beaten)} by more than seeds and examples can explain.")
+            said.append(
+                f"{best} beats {listed(beaten)} by more than seeds and examples can explain."
+            )
         networks = [name for name in self.ranking if name not in baselines]
         if networks and baselines:
             network, baseline = (

@@ -91,8 +91,4 @@ def _curves(record: Mapping[str, Any]) -> str:
         key: (range(1, len(history) + 1), [row[key] for row in history]) for key in history[0]
     }
     axes = Chart(list(series)).lines("epoch", "", series)
-    axes.figure.set_layout_engine("none")  # fixed margins draw three times faster
-    axes.figure.subplots_adjust(0.12, 0.3, 0.97, 0.97)
-    axes.figure.legends.pop()
-    axes.figure.legend(loc="lower center", ncols=2)
     return svg(axes)

@@ -28,8 +28,8 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         with path.open(encoding=codec) as file:
-            for line in file:
-                if "\0" in line:  # UTF-16 read as anything else
+            for number, line in enumerate(file):
+                if number == 0 and "\0" in line[:2]:  # UTF-16 is valid in many an encoding
                     raise UnicodeError
                 yield line
     except (UnicodeError, LookupError):

@@ -1,5 +1,6 @@
 """The MLflow store: finding it, opening it safely, and the runs that belong to this checkout."""
 
+import gc
 import logging
 import os
 import re
@@ -72,6 +73,17 @@ def explained() -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would scan MLflow's modules for garbage as they load and again at exit: a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def this_process() -> str:
     return f"{socket.gethostname()} {os.getpid()} {psutil.Process().create_time():.0f}"
 
@@ -102,7 +114,9 @@ class Store:
         self.lock = FileLock(f"{self.database}.lock" if local else state / "mlflow.lock")
 
         warnings.filterwarnings("ignore", module="mlflow")
-        from mlflow import MlflowClient
+        with _without_collection():
+            from mlflow import MlflowClient
+            from mlflow.store.tracking import sqlalchemy_store  # noqa: F401
 
         for library in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -57,8 +57,10 @@ class FusedOptimizer:
     def __init__(self, settings: Training, weights: dict[str, Any]) -> None:
         self.settings, self.variables = settings, list(weights.values())
         self.decay = [settings.weight_decay * _decays(name) for name in weights]
+        self.shapes = [(1, *w.shape)[-2:] for w in self.variables]
         planes = 2 if settings.optimizer == "adam" else 0
-        self.moments = [zeros(planes, int(np.prod(w.shape))) for w in self.variables]
+        self.moments = [zeros(rows, planes * width) for rows, width in self.shapes]
+        self.every_row = [np.arange(rows, dtype=np.int32) for rows, _ in self.shapes]
         self.steps = 0
         self._views: list[np.ndarray] = []
 
@@ -71,8 +73,8 @@ class FusedOptimizer:
 
         held = [variable.value.value() for variable in self.variables]
         self._views = [
-            np.frombuffer((ctypes.c_float * m.shape[1]).from_address(address), np.float32)[None]
-            for address, m in zip(addresses(held), self.moments, strict=True)
+            np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_float)), shape)
+            for address, shape in zip(addresses(held), self.shapes, strict=True)
         ]
         # Handing a step's many small operations between threads costs more than they do.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
@@ -83,35 +85,29 @@ class FusedOptimizer:
             )
 
     def apply(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
-        # An embedding's gradient comes as a few rows. It is added into zeros that are kept.
         sparse = [n for n, g in enumerate(gradients) if isinstance(g, tf.IndexedSlices)]
-        totals = [zeros(*self.variables[n].shape) for n in sparse]
 
         def update(rate: np.ndarray, *arrays: np.ndarray) -> None:
-            dense, places = list(arrays[: len(gradients)]), arrays[len(gradients) :]
-            for n, total, ids in zip(sparse, totals, places, strict=True):
-                optimizer.add_rows(total, ids, dense[n])
-                dense[n] = total
-            self._step([gradient.reshape(1, -1) for gradient in dense], float(rate))
-            for total, ids in zip(totals, places, strict=True):
-                total[ids] = 0
+            pairs = zip(arrays, self.shapes, strict=False)
+            rows, slots = [x.reshape(-1, width) for x, (_, width) in pairs], list(self.every_row)
+            for n, ids in zip(sparse, arrays[len(gradients) :], strict=True):
+                rows[n], slots[n] = optimizer.merge_rows(ids, rows[n], len(slots[n]))
+            self._step(rows, slots, float(rate))
 
         values = [g.values if n in sparse else g for n, g in enumerate(gradients)]
         tf.numpy_function(update, [rate, *values, *(gradients[n].indices for n in sparse)], [])
 
-    def _step(self, gradients: list[np.ndarray], rate: float) -> None:
+    def _step(self, gradients: list[np.ndarray], slots: list[np.ndarray], rate: float) -> None:
         self.steps += 1
-        scale, clip = 1.0, self.settings.clip
+        scale, clip, size = 1.0, self.settings.clip, rate
         if clip:
             scale = clip / max(sum(float(np.vdot(g, g)) for g in gradients) ** 0.5, clip)
-        unbiased = rate * (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        for weight, gradient, moments, decay in zip(
-            self._views, gradients, self.moments, self.decay, strict=True
+        if self.settings.optimizer == "adam":
+            size *= (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
+        for *arrays, decay in zip(
+            self._views, gradients, slots, self.moments, self.decay, strict=True
         ):
-            if len(moments):
-                optimizer.adam(weight, gradient, moments, scale, unbiased, 1 - rate * decay)
-            else:
-                optimizer.sgd(weight, gradient, scale * rate, 1 - rate * decay)
+            optimizer.update(*arrays, scale, size, 1 - rate * decay)
 
     def state(self) -> list[np.ndarray]:
         return [np.array(self.steps), *self.moments]

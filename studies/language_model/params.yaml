@@ -25,15 +25,16 @@ models:
     cell: simple_rnn
     activation: sigmoid
     units: 256
-    dropout: 0.0
+    dropout: 0.1
     rare_below: 0  # words seen fewer times share one output
     optimizer: sgd
     learning_rate: 10.0  # on a batch's mean loss
     schedule: halving  # halve the rate once validation stalls; stop when it stalls again
-    clip: 1.0
-    epochs: 20
+    clip: 0.5
+    weight_decay: 3.0e-6
+    epochs: 16
     batch_size: 24
-    steps: 16  # of truncated backpropagation; the state carries on
+    steps: 8  # of truncated backpropagation; the state carries on
   lstm:
     cell: lstm
     embedding: 256
@@ -46,7 +47,7 @@ models:
     weight_decay: 0.1
     schedule: one_cycle
     clip: 0.5
-    epochs: 8
+    epochs: 7
     batch_size: 24
     steps: 32
 

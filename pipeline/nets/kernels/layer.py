@@ -9,7 +9,7 @@ import numpy as np
 from pipeline import cores
 from pipeline.nets.kernels import scan
 from pipeline.nets.kernels.cells import CELLS
-from pipeline.nets.kernels.matmul import affine, aligned, empty, product, transposed, zeros
+from pipeline.nets.kernels.matmul import affine, aligned, empty, transposed, with_ones, zeros
 
 
 class Direction(NamedTuple):
@@ -116,11 +116,12 @@ class Layer:
             *(self.codes, scan.READOUTS[trace.readout], way == 1, trace.directions[way]),
             *(trace.places, recurrent, is_gru, d_outputs, d_state, d_projected),
         )
-        d_bias = affine(np.ones((1, len(d_projected)), np.float32), d_projected, zeros(1, gates))
-        d_rows, d_kernel = None, d_projected
-        if rows is not None:
-            d_kernel = zeros(*kernel.shape)
-            product(rows.T, d_projected, d_kernel, d_kernel)
+        if rows is None:
+            d_rows, d_kernel, d_bias = None, d_projected, d_projected.sum(axis=0, keepdims=True)
+        else:
+            # The bias is the weight of an input that is always one, so one product gives both.
+            d_both = affine(with_ones(rows).T, d_projected, zeros(1, gates))
+            d_kernel, d_bias = d_both[:-1], d_both[-1:]
             d_rows = affine(d_projected, transposed(kernel), zeros(1, len(kernel)))
         d_bias = np.concatenate([d_bias, d_recurrent_bias]) if is_gru else d_bias[0]
         d_weights = [d_kernel, d_recurrent, d_bias]

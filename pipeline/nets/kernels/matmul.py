@@ -197,3 +197,13 @@ def aligned(matrix: np.ndarray) -> np.ndarray:
     for row in range(len(matrix)):
         copy_row(matrix, row, copy, row)
     return copy
+
+
+@kernel
+def with_ones(matrix: np.ndarray) -> np.ndarray:
+    """A copy with a last column of ones."""
+    copy: np.ndarray = spaced(matrix.shape[0], matrix.shape[1] + 1)
+    for row in range(len(matrix)):
+        copy_row(matrix, row, copy, row)
+        copy[row, -1] = 1
+    return copy

@@ -21,7 +21,7 @@ READOUTS = {"sequence": SEQUENCE, "last": LAST, "mean": MEAN, "max": MAX}
 VANISHED = 1e-25  # smaller gradients become zero before they turn subnormal, which is slow
 AHEAD = 4  # rows between asking for memory and using it
 NARROW = 16  # units up to which everything is in cache anyway
-PENDING = 64  # positions gathered before their share of U's gradient is added
+PENDING = 32  # positions gathered before their share of U's gradient is added
 
 
 @kernel
