@@ -1,11 +1,44 @@
-seeds: [0]
-dataset: {test: false, unlabelled: true}
-split: {seed: 0}
-ensembles: []
+# The strongest recipe found for IMDB on two cores, with no data but IMDB's own.
+# It needs the official archive, for its unlabelled and test reviews.
+
+seeds: [0]  # a second seed runs beside the first, on two cores
+
+tracking:
+  experiment: imdb-best
+
+dataset:
+  test: true
+  unlabelled: true  # the word vectors read these, less any that stand in validation or test
+
+split:
+  seed: 0
+  validation: 0.2
+
 inputs:
   words:
     vocabulary: {tokens: mixed, num_words: 60000, min_count: 2}
     pad: {length: 1000}
     encode: {dimension: 128, start: skip_gram, scale: 1.0, epochs: 5, window: 10}
+  ngrams:
+    vocabulary: {tokens: words, num_words: 100000}
+    pad: {length: 3000}
+    encode: {kind: onehot}
+
+ensembles: []
+
 models:
-  bilstm: {cell: lstm, bidirectional: true, input: words, units: 64, epochs: 4, dropout: 0.3, word_dropout: 0.2, adversarial: 5.0}
+  bilstm:
+    cell: lstm
+    bidirectional: true
+    input: words
+    units: 96
+    readout: max
+    epochs: 10
+    batch_size: 32
+    learning_rate: 0.004
+    dropout: 0.2
+    word_dropout: 0.25
+    adversarial: 3.0
+  baseline:
+    cell: baseline
+    input: ngrams

@@ -17,24 +17,36 @@ models:
   simple_rnn:
     cell: simple_rnn
     units: 128
+    letter_units: 64
     dropout: 0.5
-    epochs: 10
+    word_dropout: 0.6
+    weight_decay: 0.5
+    outside_penalty: 1.0
+    epochs: 6
     min_steps: 1000
     batch_size: 32
     learning_rate: 0.005
   gru:
     cell: gru
     units: 128
+    letter_units: 64
     dropout: 0.5
-    epochs: 10
+    word_dropout: 0.6
+    weight_decay: 0.5
+    outside_penalty: 1.0
+    epochs: 6
     min_steps: 1000
     batch_size: 32
     learning_rate: 0.005
   lstm:
     cell: lstm
     units: 128
+    letter_units: 64
     dropout: 0.5
-    epochs: 10
+    word_dropout: 0.6
+    weight_decay: 0.5
+    outside_penalty: 1.0
+    epochs: 6
     min_steps: 1000
     batch_size: 32
     learning_rate: 0.005
@@ -42,8 +54,12 @@ models:
     cell: lstm
     bidirectional: true
     units: 128
+    letter_units: 64
     dropout: 0.5
-    epochs: 10
+    word_dropout: 0.6
+    weight_decay: 0.5
+    outside_penalty: 1.0
+    epochs: 6
     min_steps: 1000
     batch_size: 32
     learning_rate: 0.005
@@ -52,8 +68,12 @@ models:
     bidirectional: true
     layers: 2
     units: 128
+    letter_units: 64
     dropout: 0.5
-    epochs: 10
+    word_dropout: 0.6
+    weight_decay: 0.5
+    outside_penalty: 1.0
+    epochs: 6
     min_steps: 1000
     batch_size: 32
     learning_rate: 0.005

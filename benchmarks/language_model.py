@@ -1,0 +1,91 @@
+"""The language model's training speed beside PyTorch's, on the same model and one core."""
+
+import subprocess
+import sys
+import time
+
+WORDS, UNITS, BATCH, STEPS, COUNT = 10_000, 256, 24, 32, 16
+FLOPS = 6 * UNITS * (WORDS + 8 * UNITS)  # for each token, forward and backward
+
+
+def rnnlab(stream):
+    import numpy as np
+
+    from pipeline import cores
+    from pipeline.language_model.network import LanguageNetwork
+    from pipeline.language_model.params import Recurrent
+    from pipeline.nets import backend
+    from pipeline.training.keras_learner import KerasLearner
+
+    cores.dedicate(1)
+    backend.start(0)
+    sizes = {"embedding": UNITS, "units": UNITS, "batch_size": BATCH}
+    settings = Recurrent(cell="lstm", tied=True, dropout=0.3, clip=0.5, **sizes)
+    learner = KerasLearner(LanguageNetwork(settings, np.ones(WORDS)), settings)
+    batches = [(ids[:, :-1].copy(), ids[:, 1:].copy()) for ids in stream]
+    return lambda: learner.train(batches, np.full(COUNT, 1e-3, np.float32), True)
+
+
+def pytorch(stream):
+    import torch
+    from torch import nn
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    parts = (
+        nn.Embedding(WORDS, UNITS),
+        nn.LSTM(UNITS, UNITS),
+        nn.Linear(UNITS, WORDS),
+        nn.Dropout(0.3),
+    )
+    embedding, lstm, output, dropout = model = nn.ModuleList(parts)
+    embedding.weight = output.weight
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
+
+    def run():
+        state = None
+        for ids in torch.from_numpy(stream).long():
+            optimizer.zero_grad()
+            features, state = lstm(dropout(embedding(ids.T[:-1])), state)
+            scores = output(dropout(features)).flatten(0, 1)
+            nn.functional.cross_entropy(scores, ids.T[1:].flatten()).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+            optimizer.step()
+            state = tuple(part.detach() for part in state)
+
+    return run
+
+
+def serve(name):
+    import numpy as np
+
+    ids = WORDS ** np.random.default_rng(0).random(
+        (COUNT, BATCH, STEPS + 1)
+    )  # as Zipf's law has it
+    run = {"rnnlab": rnnlab, "pytorch": pytorch}[name](ids.astype(np.int32))
+    for _ in sys.stdin:
+        began = time.perf_counter()
+        run()
+        print(COUNT * BATCH * STEPS / (time.perf_counter() - began), flush=True)
+
+
+def main():
+    from peers import ENVIRONMENT, PEER_PYTHON, sgemm_rate
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENVIRONMENT}
+    workers = {
+        name: subprocess.Popen(["taskset", "-c", "0", python, __file__, name], **pipes)
+        for name, python in (("rnnlab", sys.executable), ("pytorch", PEER_PYTHON))
+    }
+    rates = {name: [] for name in workers}
+    for _ in range(4):
+        for name, worker in workers.items():
+            print(file=worker.stdin, flush=True)
+            rates[name].append(float(worker.stdout.readline()))
+    ours, theirs = (sorted(found[1:])[1] for found in rates.values())  # the first round warms up
+    print(f"Words a second: rnnlab {ours:,.0f}, PyTorch {theirs:,.0f}; ratio {ours / theirs:.2f}.")
+    print(f"rnnlab runs at {ours * FLOPS / sgemm_rate():.0%} of the sgemm rate.")
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1]) if sys.argv[1:] else main()
