@@ -52,6 +52,7 @@ inputs:
 ensembles: []
 
 # To add a model, add an entry. The first five get the same data, units, epochs and batches.
+# Their learning_rate, dropout and clip are the best of one `rnnlab sweep`.
 models:
   handrolled:  # plain NumPy
     cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline
@@ -60,10 +61,10 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.005
-    dropout: 0.2
+    learning_rate: 0.00441
+    dropout: 0.0
     word_dropout: 0.4
-    clip: 1.0
+    clip: 0.25
   simple_rnn:
     cell: simple_rnn
     input: words
@@ -71,10 +72,10 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.005
-    dropout: 0.2
+    learning_rate: 0.00441
+    dropout: 0.0
     word_dropout: 0.4
-    clip: 1.0
+    clip: 0.25
   lstm:
     cell: lstm
     input: words
@@ -82,10 +83,10 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.005
-    dropout: 0.2
+    learning_rate: 0.00441
+    dropout: 0.0
     word_dropout: 0.4
-    clip: 1.0
+    clip: 0.25
   gru:
     cell: gru
     input: words
@@ -105,10 +106,10 @@ models:
     readout: max
     epochs: 4
     batch_size: 64
-    learning_rate: 0.005
-    dropout: 0.2
+    learning_rate: 0.00441
+    dropout: 0.0
     word_dropout: 0.4
-    clip: 1.0
+    clip: 0.25
   baseline:  # logistic regression on naive-Bayes-weighted n-grams
     cell: baseline
     input: ngrams

@@ -29,6 +29,7 @@ KINDS = {
         "cell": "simple_rnn",
         "activation": "sigmoid",
         "rare_below": 40,
+        "input_rate": 4.0,
         "optimizer": "sgd",
         "learning_rate": 2.0,
         "schedule": "halving",

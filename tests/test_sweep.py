@@ -1,31 +1,17 @@
 """Sweeps, locally and on a real Ray cluster of two one-core nodes on loopback."""
 
-import sys
+from contextlib import suppress
 
 import optuna
 import psutil
 import pytest
 from helpers import kill, wait_until
+from ray_cluster import ray_cluster
 
 from pipeline import params
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.sweep.space import Space
-
-CLUSTER = """
-import time
-from ray.cluster_utils import Cluster
-node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 2**28}
-cluster = Cluster(True, head_node_args=node | {"include_dashboard": False})
-cluster.add_node(**node)
-print("address", cluster.address, flush=True)
-time.sleep(900)
-"""
-LOOPBACK = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_DISABLE_CLOUD_PROVIDER_DETECTION": "1",
-}
 
 
 def trials(project):
@@ -74,37 +60,32 @@ def test_an_impossible_space_is_refused_before_any_trial(light):
         space.choose(params.load(Params, light.root / "params.yaml"), [])
 
 
+def kill_a_trial(cluster):
+    for child in cluster.children(recursive=True):
+        with suppress(psutil.Error):
+            if "".join(child.cmdline()).startswith("ray::run_trial"):
+                child.kill()
+                return True
+    return False
+
+
 def test_ray_gives_the_same_bytes_and_survives_a_killed_worker(light, tmp_path):
-    local = light.copy(tmp_path / "local", **LOOPBACK)
+    local = light.copy(tmp_path / "local")
     with local.params() as values:
-        values["models"]["handrolled"]["epochs"] = 100
-    remote = local.copy(tmp_path / "remote", **LOOPBACK)
+        values["models"] = {"gru": dict(values["models"]["handrolled"], cell="gru", epochs=20)}
+    remote = local.copy(tmp_path / "remote")
     local.run("rnnlab", "sweep", "--trials", "3")
-    cluster = remote.start(sys.executable, "-c", CLUSTER)
-    try:
-        address = next(line for line in cluster.stdout if line.startswith("address")).split()[1]
-        assert address.startswith("127.0.0.1:")
+    with ray_cluster(remote, nodes=2) as (address, cluster):
         sweep = remote.start("rnnlab", "sweep", "--trials", "3", "--ray", address)
-
-        def kill_a_worker():
-            for child in psutil.Process(cluster.pid).children(recursive=True):
-                try:
-                    if "".join(child.cmdline()).startswith("ray::run_trial"):
-                        child.kill()
-                        return True
-                except psutil.NoSuchProcess:
-                    continue
-            return sweep.poll() is not None and pytest.fail(sweep.stdout.read())
-
-        wait_until(kill_a_worker)
+        wait_until(
+            lambda: (
+                kill_a_trial(cluster)
+                or (sweep.poll() is not None and pytest.fail(sweep.stdout.read()))
+            )
+        )
         output = sweep.communicate(timeout=300)[0]
         assert sweep.returncode == 0, output
-    finally:
-        children = psutil.Process(cluster.pid).children(recursive=True)
-        kill(cluster)
-        for child in psutil.wait_procs(children, timeout=2)[1]:
-            child.kill()
-    assert [t.state.name for t in trials(remote)] == ["COMPLETE"] * 3
+    assert [trial.state.name for trial in trials(remote)] == ["COMPLETE"] * 3
     assert [t.user_attrs["note"] for t in trials(remote)] == [
         t.user_attrs["note"] for t in trials(local)
     ]

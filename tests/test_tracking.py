@@ -154,8 +154,12 @@ def recover(project):
     assert_agrees(project)
 
 
-def test_kills_at_random_moments(finished, tmp_path):
+@pytest.mark.parametrize(
+    "base", ["finished"] if "KILLS" not in os.environ else ["light", "finished"]
+)
+def test_kills_at_random_moments(base, request, tmp_path):
     """KILLS=20 runs the long form, in which every kill hits a run from nothing."""
+    finished = request.getfixturevalue(base)
     kills, rng = int(os.environ.get("KILLS", "0")), random.Random(0)
 
     def fresh(name):

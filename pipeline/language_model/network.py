@@ -37,6 +37,13 @@ def shift_biases(settings: Recurrent, weights: dict[str, Any], sign: int) -> dic
     return shifted
 
 
+def _steeper(weight: Tensor, factor: float) -> Tensor:
+    """The same weight, with its gradient multiplied."""
+    return tf.custom_gradient(lambda x: (tf.identity(x), lambda d: tf.scalar_mul(factor, d)))(
+        weight
+    )
+
+
 class LanguageNetwork(Model):
     """`counts` holds how often each output stands in the training text."""
 
@@ -75,6 +82,9 @@ class LanguageNetwork(Model):
             vectors = self.dropout(rows_of(self.embedding.value, words), training=True)
             inputs = Inputs.dense(vectors, words >= 0)
         own = {name: weight.value for name, weight in self.stack.named_weights().items()}
+        if self.settings.input_rate != 1:
+            kernel = next(iter(own))
+            own[kernel] = _steeper(tf.convert_to_tensor(own[kernel]), self.settings.input_rate)
         seeds = self.stack.non_trainable_variables
         (outputs, carried), advanced = self.stack.stateless_call(
             list(shift_biases(self.settings, own, -1).values()),

@@ -26,6 +26,9 @@ class Recurrent(Network, Training):
     embedding: Width | None = None  # None feeds one-hot words straight into the recurrent layer
     tied: bool = False
     steps: Annotated[int, Field(gt=0, le=1024)] = 32  # of truncated backpropagation
+    # Times the first layer's input gradient. A batch holds a word once or twice, so under SGD its
+    # one-hot row can take far longer steps than the weights that every word shares.
+    input_rate: Annotated[float, Field(gt=0)] = 1.0
     rare_below: Count = 0  # words seen fewer times share one output
 
     @model_validator(mode="after")

@@ -53,9 +53,10 @@ class Cluster:
             if address != "auto":
                 socket.create_connection((host, int(port)), timeout=5).close()
             ray.init(address, log_to_driver=False, logging_level="ERROR")
-        except (OSError, ValueError, OverflowError):
+        except (OSError, ValueError, OverflowError) as error:
             raise UserError(
-                f"no Ray cluster answers at {address}. Start one, and give its HOST:PORT."
+                f"cannot join a Ray cluster at {address} ({error}). Start one, with this machine "
+                "as one of its nodes, and give its HOST:PORT."
             ) from None
         self.ray: Any = ray
         self.data = {name: ray.put(encoded) for name, encoded in data.items()}

@@ -25,14 +25,15 @@ models:
     cell: simple_rnn
     activation: sigmoid
     units: 256
-    dropout: 0.1
+    dropout: 0.15
     rare_below: 0  # words seen fewer times share one output
     optimizer: sgd
-    learning_rate: 10.0  # on a batch's mean loss
+    learning_rate: 6.0  # on a batch's mean loss
+    input_rate: 16.0  # the words' own rows learn this much faster
     schedule: halving  # halve the rate once validation stalls; stop when it stalls again
-    clip: 0.5
-    weight_decay: 3.0e-6
-    epochs: 16
+    clip: 1.0
+    weight_decay: 5.0e-6
+    epochs: 14
     batch_size: 24
     steps: 8  # of truncated backpropagation; the state carries on
   lstm:
@@ -47,7 +48,7 @@ models:
     weight_decay: 0.1
     schedule: one_cycle
     clip: 0.5
-    epochs: 7
+    epochs: 6
     batch_size: 24
     steps: 32
 
