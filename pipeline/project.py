@@ -25,12 +25,13 @@ IGNORED = (
     "artifacts/",
     "models/",
     ".checkpoints/",
+    ".*.partial",
     "/.rnnlab/",
     "/mlflow.db*",
     "/mlruns/",
     "/dvc_plots/",
 )
-QUICK_MODELS, QUICK_ROWS = ("baseline", "gru", "lstm"), 4000
+QUICK_MODELS, QUICK_ROWS, QUICK_STEPS = ("baseline", "gru", "lstm"), 4000, 500
 
 
 def edit_yaml(path: Path) -> Any:
@@ -63,8 +64,8 @@ def parameters(preset: str, dataset: Mapping[str, Any]) -> str:
             del values["inputs"][name]
         for model in values["models"].values():
             model["input"] = "words"
-            if "min_steps" in model:
-                model["min_steps"] //= 3
+            if model["cell"] != "baseline":
+                model["min_steps"] = QUICK_STEPS
     text = yaml_text(values)
     params.parse(Params, YAML(typ="safe").load(text))
     return text

@@ -146,7 +146,7 @@ class Project:
             "models/**/*.*",
             "artifacts/evaluations/**/*.*",
             "artifacts/data/*",
-            "artifacts/inputs/*/*",
+            "artifacts/inputs/*/[!.]*",
             "reports/metrics.json",
         )
         return {

@@ -287,3 +287,9 @@ def test_a_newer_format_is_refused(tmp_path):
     write_json(tmp_path / "model.json", {"format": 2})
     with pytest.raises(UserError, match="newer rnnlab"):
         pipeline.load(tmp_path)
+
+
+def test_log_ratios_are_those_of_naive_bayes():
+    texts, labels = Sequences.of([[0, 0, 1], [0], [1, 2], [2]]), np.array([1, 1, 0, 0])
+    ratios = ngrams.log_ratios(ngrams.presence(texts, 1, np.arange(3, dtype=np.uint64)), labels, 2)
+    np.testing.assert_allclose(ratios[:, 0], np.log([3 / 1, 2 / 2, 1 / 3]), atol=1e-6)

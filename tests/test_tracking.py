@@ -144,12 +144,12 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(light, tmp_path, how)
 
 
 def recover(project):
-    """A kill can also tear dvc.lock. The manual's mend for that is to delete it."""
+    """A kill can also tear a lock file. The manual's mend for that is to delete it."""
     process = project.start("dvc", "repro")
     output = process.communicate()[0]
     if process.returncode:
-        assert "dvc.lock" in output, output
-        (project.root / "dvc.lock").unlink()
+        assert "dvc.lock" in output or "rwlock" in output, output
+        (project.root / ("dvc.lock" if "dvc.lock" in output else ".dvc/tmp/rwlock")).unlink()
         project.repro()
     assert_agrees(project)
 

@@ -31,9 +31,12 @@ def fit_baseline(settings: Baseline, data: Encoded, job: Job) -> Arrays:
     bias = np.zeros(data.outputs, np.float32)
     warnings.simplefilter("ignore", ConvergenceWarning)  # float32 ends its line search early
     for column in range(data.outputs):
+        # In pieces, since indexing widens the indices to eight bytes each.
+        pieces = [kernel[piece, column] for piece in np.array_split(present.indices, 16)]
         weighted = sparse.csr_array(
-            (kernel[present.indices, column], present.indices, present.indptr), present.shape
+            (np.concatenate(pieces), present.indices, present.indptr), present.shape
         )
+        del pieces
         target = labels == (1 if data.outputs == 1 else column)
         regression = LogisticRegression(C=settings.strength, max_iter=300).fit(weighted, target)
         kernel[:, column] *= regression.coef_[0]

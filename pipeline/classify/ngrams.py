@@ -1,6 +1,7 @@
 """Which n-grams a text holds, and how much each says about a class."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,7 @@ from scipy import sparse
 from pipeline.text.sequences import Sequences
 
 CHUNK = 4096  # texts at a time, which bounds the memory
+COUNTED = 12  # chunks from which the n-grams are chosen; the training part is shuffled
 MIX = np.uint64(0x9E3779B97F4A7C15)  # folds an n-gram's ids into one 64-bit key
 
 
@@ -28,7 +30,9 @@ def _keys(texts: Sequences, order: int) -> Iterator[tuple[int, np.ndarray, np.nd
 
 def common(texts: Sequences, order: int, min_count: int, most: int) -> np.ndarray:
     """The sorted keys of the commonest n-grams."""
-    chunks = [np.unique(keys, return_counts=True) for _, _, keys in _keys(texts, order)]
+    chunks = [
+        np.unique(keys, return_counts=True) for _, _, keys in islice(_keys(texts, order), COUNTED)
+    ]
     keys, places = np.unique(np.concatenate([keys for keys, _ in chunks]), return_inverse=True)
     counts = np.bincount(places, np.concatenate([counts for _, counts in chunks]))
     best = np.argsort(-counts, kind="stable")[: min(most, int((counts >= min_count).sum()))]
@@ -52,15 +56,12 @@ def presence(texts: Sequences, order: int, known: np.ndarray) -> sparse.csr_arra
 
 def log_ratios(present: sparse.csr_array, labels: np.ndarray, classes: int) -> np.ndarray:
     """Naive Bayes: log p(feature | class) / p(feature | the rest). Two classes need one column."""
-    counts = np.stack(
-        [
-            np.bincount(present[labels == c].indices, minlength=present.shape[1])
-            for c in range(classes)
-        ],
-        1,
-    ).astype(np.float32)
-    inside, outside = counts + 1, counts.sum(1, keepdims=True) - counts + 1
-    ratios = np.log(inside / inside.sum(0, np.float64).astype(np.float32)) - np.log(
-        outside / outside.sum(0, np.float64).astype(np.float32)
+    members = sparse.csr_array(
+        (np.ones(len(labels), np.float32), (labels, np.arange(len(labels), dtype=np.int32))),
+        (classes, len(labels)),
     )
+    counts = (members @ present).toarray().T
+    inside, outside = counts + 1.0, counts.sum(axis=1, keepdims=True) - counts + 1.0
+    totals = inside.sum(axis=0, dtype=np.float64) / outside.sum(axis=0, dtype=np.float64)
+    ratios = np.log(inside / outside) - np.log(totals).astype(np.float32)
     return np.ascontiguousarray(ratios[:, 1:] if classes == 2 else ratios)

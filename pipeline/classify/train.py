@@ -18,7 +18,7 @@ from pipeline.classify.scorers import scorer
 from pipeline.errors import UserError, run_stage
 from pipeline.files import Arrays
 from pipeline.stages.train import Plan, Trained, train_seeds
-from pipeline.text.sequences import count_batches, shuffled_batches
+from pipeline.text.sequences import Sequences, count_batches, shuffled_batches
 from pipeline.training.bundle import Bundle
 from pipeline.training.loop import Batch, Course, Job, Learner, Progress, Scores, fit
 
@@ -58,15 +58,21 @@ def new_learner(settings: Recurrent, data: Encoded, seed: int) -> Learner:
 
 
 def batches(settings: Recurrent, data: Encoded, rng: np.random.Generator) -> Iterator[Batch]:
-    pad = partial(data.reader.padding.batch, masked=settings.masking)
-    texts = data.train.texts.drop(settings.word_dropout, rng)
+    def padded(texts: Sequences, rows: np.ndarray) -> np.ndarray:
+        if settings.word_dropout:
+            ids = texts.padded(rows)
+            texts = Sequences(ids[ids >= 0], texts.lengths[rows]).drop(settings.word_dropout, rng)
+            rows = np.arange(len(rows))
+        return data.reader.padding.batch(texts, rows, settings.masking)
+
+    texts, labels = data.train.texts, data.train.labels
     # Where padding is read, all texts have one length and there is nothing to bucket.
     order = shuffled_batches(texts.lengths * settings.masking, settings.batch_size, rng)
     if not settings.virtual_adversarial:
-        return ((pad(texts, rows), data.train.labels[rows]) for rows in order)
-    spare = (data.train.texts + data.unlabelled).drop(settings.word_dropout, rng)
+        return ((padded(texts, rows), labels[rows]) for rows in order)
+    spare = texts + data.unlabelled
     pairs = zip(order, shuffled_batches(spare.lengths, settings.batch_size, rng), strict=False)
-    return ((pad(texts, rows), data.train.labels[rows], pad(spare, more)) for rows, more in pairs)
+    return ((padded(texts, rows), labels[rows], padded(spare, more)) for rows, more in pairs)
 
 
 def measure(
@@ -132,6 +138,7 @@ def main(name: str) -> None:
         train = partial(train_baseline, model, data)
     else:
         train = partial(train_recurrent, model, data)
+        data.train.texts.padded(np.arange(1))  # builds a look-up buffer, which the workers share
         if model.cell != "handrolled":
             import pipeline.classify.network  # noqa: F401  (once, before the workers fork)
     parameters = model.model_dump() | recipe.model_dump()
