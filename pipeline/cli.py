@@ -88,6 +88,7 @@ def init(
     test: Annotated[Path | None, Option(help="Test data.  [default: cut from --data]")] = None,
     encoding: Encoding = "utf-8",
     preset: Literal["default", "quick", "imdb-best"] = "default",
+    study: Study = None,
 ) -> None:
     """Make a project that is ready for `dvc repro`."""
     import shlex
@@ -95,8 +96,14 @@ def init(
     from pipeline import project
 
     columns = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
-    project.init(folder, preset, data, test, columns)
-    print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")
+    if study and (data or test or preset != "default"):
+        raise UserError("--study takes no other option. Name its files in its own params.yaml.")
+    if study:
+        project.add_study(folder, study)
+    else:
+        project.init(folder, preset, data, test, columns)
+    target = f" studies/{study}/dvc.yaml" if study else ""
+    print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro{target}")
 
 
 @app.command()

@@ -106,8 +106,7 @@ def init(
                 place = _place(folder, path, taken=list(copies))
                 dataset[key], copies[place] = place.relative_to(folder).as_posix(), path
 
-    studies = [path.relative_to(TEMPLATE) for path in sorted(TEMPLATE.glob("studies/*/*.yaml"))]
-    texts = {n: (TEMPLATE / n).read_text("utf-8") for n in (Path(".dvc/config"), *studies)}
+    texts = {Path(".dvc/config"): (TEMPLATE / ".dvc/config").read_text("utf-8")}
     texts[Path(".dvc/.gitignore")] = "/config.local\n/tmp\n/cache\n"
     texts[Path(".gitignore")] = "".join(f"{line}\n" for line in IGNORED)
     texts[Path("params.yaml")] = parameters(preset, dataset)
@@ -122,6 +121,18 @@ def init(
         if not (folder / relative).exists():
             write_text(folder / relative, text)
     _set_up_git(folder)
+
+
+def add_study(folder: Path, study: str) -> None:
+    """Studies are added only on request: `dvc pull` fails for one that has never run."""
+    if (place := folder / "studies" / study).exists():
+        raise UserError(
+            f"{place} exists already. Run `dvc repro studies/{study}/dvc.yaml` in the project."
+        )
+    if not (folder / "dvc.yaml").exists():
+        init(folder, "default", None, None, {})
+    for name in ("params.yaml", "dvc.yaml"):
+        write_text(place / name, (TEMPLATE / "studies" / study / name).read_text("utf-8"))
 
 
 def _place(folder: Path, path: Path, taken: list[Path]) -> Path:
