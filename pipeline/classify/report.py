@@ -205,9 +205,9 @@ def main() -> None:
         *validation.verdict(results.seconds, baselines, test),
         Heading("Results"),
         Paragraph(
-            "Accuracy is the mean ± standard deviation over seeds, of which there are "
-            f"{len(settings.seeds)}. The other scores are on validation. Training time is one "
-            "seed's, on one core."
+            f"Seeds: {', '.join(map(str, settings.seeds))}. Accuracy is their mean ± standard "
+            "deviation. The other scores are on validation. Training time is one seed's, on one "
+            "core."
         ),
         table,
         validation.figure(results.chart, "validation"),
