@@ -64,10 +64,8 @@ def write_reviews(path, count):
         writer.writerow(["label", "text"])
         for number in range(count):
             turn, place = divmod(number, len(rows))
-            (label, first), (_, second) = (
-                rows[place],
-                rows[place // 12_500 * 12_500 + (place + 997 * turn) % 12_500],
-            )
+            label, first = rows[place]
+            _, second = rows[place // 12_500 * 12_500 + (place + 997 * turn) % 12_500]
             writer.writerow([label, first[: len(first) // 2] + second[len(second) // 2 :]])
 
 

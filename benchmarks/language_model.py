@@ -59,9 +59,8 @@ def pytorch(stream):
 def serve(name):
     import numpy as np
 
-    ids = WORDS ** np.random.default_rng(0).random(
-        (COUNT, BATCH, STEPS + 1)
-    )  # as Zipf's law has it
+    # Word frequencies follow Zipf's law.
+    ids = WORDS ** np.random.default_rng(0).random((COUNT, BATCH, STEPS + 1))
     run = {"rnnlab": rnnlab, "pytorch": pytorch}[name](ids.astype(np.int32))
     for _ in sys.stdin:
         began = time.perf_counter()

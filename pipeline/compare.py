@@ -54,7 +54,8 @@ def compare(revision: str, folder: Path) -> tuple[str, bool]:
     """A Markdown summary, and whether the main metric got worse on validation."""
     if not (folder / "seeds.json").is_file():
         raise UserError(f"there is no {folder / 'seeds.json'}. Run `dvc repro` first.")
-    now, verdict = read_json(folder / "seeds.json"), read_json(folder / "verdict.json")
+    now = read_json(folder / "seeds.json")
+    verdict = read_json(folder / "verdict.json")
     if (saved := _at_revision(revision, folder / "seeds.json")) is None:
         return markdown(
             Paragraph(f"{revision} has no {folder / 'seeds.json'}, so there is nothing to compare.")
@@ -68,7 +69,9 @@ def compare(revision: str, folder: Path) -> tuple[str, bool]:
         if metric in then.get(row, {}).get(split, {})
     ]
     judged = [c for c in changes if (c.split, c.metric) == ("validation", verdict["metric"])]
-    sign, rows, worse = 1 if verdict["higher_is_better"] else -1, [], []
+    sign = 1 if verdict["higher_is_better"] else -1
+    rows = []
+    worse = []
     for change in sorted(changes, key=lambda change: change not in judged):
         noise, outcome = change.noise(max(len(judged), 1)), ""
         if change in judged and noise is not None:

@@ -31,7 +31,9 @@ IGNORED = (
     "/mlruns/",
     "/dvc_plots/",
 )
-QUICK_MODELS, QUICK_ROWS, QUICK_STEPS = ("baseline", "gru", "lstm"), 4000, 500
+QUICK_MODELS = ("baseline", "gru", "lstm")
+QUICK_ROWS = 4000
+QUICK_STEPS = 500
 
 
 def edit_yaml(path: Path) -> Any:
@@ -75,23 +77,9 @@ def init(
     folder: Path, preset: str, data: Path | None, test: Path | None, columns: Mapping[str, str]
 ) -> None:
     """Files that exist are kept. Nothing is written until the data has been read without fault."""
-    if (folder / "params.yaml").exists() and (folder / "dvc.yaml").exists():
-        raise UserError(f"{folder} has a params.yaml and a dvc.yaml already. Name a new folder.")
     if test and not data:
         raise UserError("--test needs --data. Name the training file too.")
-    if (folder / "dvc.yaml").exists() or (
-        (folder / "params.yaml").exists() and (data or preset != "default")
-    ):
-        raise UserError(
-            f"{folder} has a pipeline file of yours, which would be overwritten. Name a new folder."
-        )
-    if not (folder / "params.yaml").exists():
-        for name in ("artifacts", "models", "reports"):
-            if any((folder / name).glob("*")):
-                raise UserError(
-                    f"{folder / name} holds files, and the pipeline writes there. Name a new "
-                    "folder."
-                )
+    _require_room(folder, keep_parameters=not data and preset == "default")
     dataset: dict[str, Any] = {}
     copies: dict[Path, Path] = {}
     if data:
@@ -104,19 +92,20 @@ def init(
         for key, path in (("file", data), ("test_file", test)):
             if path:
                 place = _place(folder, path, taken=list(copies))
-                dataset[key], copies[place] = place.relative_to(folder).as_posix(), path
+                dataset[key] = place.relative_to(folder).as_posix()
+                copies[place] = path
 
-    texts = {Path(".dvc/config"): (TEMPLATE / ".dvc/config").read_text("utf-8")}
-    texts[Path(".dvc/.gitignore")] = "/config.local\n/tmp\n/cache\n"
-    texts[Path(".gitignore")] = "".join(f"{line}\n" for line in IGNORED)
-    texts[Path("params.yaml")] = parameters(preset, dataset)
-    texts[Path("dvc.yaml")] = (TEMPLATE / "dvc.yaml").read_text(
-        "utf-8"
-    )  # last: it marks a whole project
+    texts = {
+        ".dvc/config": (TEMPLATE / ".dvc/config").read_text("utf-8"),
+        ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+        "params.yaml": parameters(preset, dataset),
+        "dvc.yaml": (TEMPLATE / "dvc.yaml").read_text("utf-8"),  # last: it marks a whole project
+    }
     for place, path in copies.items():
         if not place.exists():
             _copy(path, place)
             print(f"Copied {path} to {place}. The project reads the copy.")
+    _ignore_results(folder / ".gitignore")
     for relative, text in texts.items():
         if not (folder / relative).exists():
             write_text(folder / relative, text)
@@ -133,6 +122,29 @@ def add_study(folder: Path, study: str) -> None:
         init(folder, "default", None, None, {})
     for name in ("params.yaml", "dvc.yaml"):
         write_text(place / name, (TEMPLATE / "studies" / study / name).read_text("utf-8"))
+
+
+def _require_room(folder: Path, keep_parameters: bool) -> None:
+    """A lone params.yaml is a project that asks for the newest dvc.yaml."""
+    if (folder / "dvc.yaml").exists():
+        raise UserError(f"{folder} has a dvc.yaml already. Name a new folder.")
+    if (folder / "params.yaml").exists():
+        if not keep_parameters:
+            raise UserError(f"{folder} has a params.yaml already. Name a new folder.")
+        return
+    for place in (folder / name for name in ("artifacts", "models", "reports")):
+        if any(place.glob("*")):
+            raise UserError(
+                f"{place} holds files, and the pipeline writes there. Name a new folder."
+            )
+
+
+def _ignore_results(path: Path) -> None:
+    """Add what the user's own file lacks: MLflow's store and the models do not belong in git."""
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    if missing := [line for line in map(str.encode, IGNORED) if line not in lines]:
+        with atomic(path) as partial:
+            partial.write_bytes(b"\n".join([*lines, *missing, b""]))
 
 
 def _place(folder: Path, path: Path, taken: list[Path]) -> Path:

@@ -103,7 +103,9 @@ def estimates(results: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
 
 def comparisons(results: Mapping[str, np.ndarray]) -> list[Comparison]:
     """Every pair, on the same examples, with Bonferroni's correction."""
-    (noise, most), pairs, found = _seed_noise(results), list(itertools.combinations(results, 2)), []
+    noise, most = _seed_noise(results)
+    pairs = list(itertools.combinations(results, 2))
+    found = []
     for first, second in pairs:
         gaps = results[first].mean(axis=0) - results[second].mean(axis=0)
         error, freedom = _error(gaps, [noise[first], noise[second]], most)

@@ -29,7 +29,8 @@ def verify(models: Sequence[str], study: Path, reports: Path) -> bool:
         (root / study / "dvc.lock").is_file() and (root / reports / "environment.json").is_file()
     ):
         raise UserError("there are no results to verify. Run `dvc repro` first.")
-    recorded, here = read_json(root / reports / "environment.json"), environment()
+    recorded = read_json(root / reports / "environment.json")
+    here = environment()
     changed = {
         key
         for made in (recorded.get(name, here) for name in models or known)
@@ -94,10 +95,8 @@ def _bytes(original: Path, rerun: Path) -> Iterator[Check]:
 
 
 def _metrics(reports: Path, rerun: Path, models: Sequence[str]) -> Iterator[Check]:
-    committed, metric = (
-        read_json(reports / "metrics.json"),
-        read_json(reports / "verdict.json")["metric"],
-    )
+    committed = read_json(reports / "metrics.json")
+    metric = read_json(reports / "verdict.json")["metric"]
     for model in models:
         for row, splits in read_json(rerun / EVALUATIONS / model / "scores.json")["scores"].items():
             for split, found in splits.items():

@@ -1,6 +1,7 @@
 """Small made-up data, and projects in which the real DVC runs."""
 
 import csv
+import errno
 import json
 import os
 import shutil
@@ -13,8 +14,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from pipeline import project
+from pipeline.training.checkpoint import Checkpoint
+from pipeline.training.loop import Job
 
 CUES = {
     "bad": ["bad", "awful", "dull"],
@@ -38,10 +42,8 @@ def tagged_sentences(count):
     rng, endings = np.random.default_rng(0), [("said", "B-PER"), ("town", "B-LOC")]
     sentences = []
     for _ in range(count):
-        lead, (after, tag) = (
-            rng.choice(["we", "saw", "old"], rng.integers(3)).tolist(),
-            endings[rng.integers(2)],
-        )
+        lead = rng.choice(["we", "saw", "old"], rng.integers(3)).tolist()
+        after, tag = endings[rng.integers(2)]
         sentences.append(
             ([*lead, str(rng.choice(["Ann", "Bo", "Cy"])), after], ["O"] * len(lead) + [tag, "O"])
         )
@@ -77,17 +79,15 @@ class Project:
         project.init(
             root, "default", write_csv(root / "data.csv", rows or labelled_texts(300)), None, {}
         )
-        made, usual = (
-            cls(root),
-            {
-                "input": "words",
-                "units": 6,
-                "epochs": 3,
-                "batch_size": 16,
-                "learning_rate": 0.03,
-                "dropout": 0.1,
-            },
-        )
+        made = cls(root)
+        usual = {
+            "input": "words",
+            "units": 6,
+            "epochs": 3,
+            "batch_size": 16,
+            "learning_rate": 0.03,
+            "dropout": 0.1,
+        }
         with made.params() as values:
             values["seeds"] = list(seeds)
             values["inputs"] = {
@@ -199,3 +199,20 @@ def serving(process, url):
         yield
     finally:
         kill(process)
+
+
+def assert_resumes_exactly(train, folder):
+    """`train` takes a job of three epochs. The disk fills up after the second."""
+
+    def fill_the_disk(history, _):
+        if len(history) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    whole, checkpoint, shares = train(Job(1)), Checkpoint(folder / "state.npz"), []
+    with pytest.raises(OSError, match="No space"):
+        train(Job(1, checkpoint, fill_the_disk))
+    resumed = train(Job(1, checkpoint, on_progress=shares.append))
+    assert min(shares) > 2 / 3
+    assert resumed.progress.history == whole.progress.history
+    for name, weight in whole.bundle.weights.items():
+        assert np.array_equal(weight, resumed.bundle.weights[name]), name

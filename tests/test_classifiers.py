@@ -1,12 +1,12 @@
 """One contract for every kind of classifier, and the training loop that they share."""
 
-import errno
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import labelled_texts
+from helpers import assert_resumes_exactly, labelled_texts
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
@@ -48,10 +48,8 @@ VARIANTS = {
 def set_up(onehot=False, side="back", **options):
     classes = sorted(set(NAMES))
     words = Vocabulary.of(text.split() for text in TEXTS[:270]).words
-    reader, labels = (
-        Reader(Filtering(), Padding(length=20, side=side), words),
-        np.array([classes.index(n) for n in NAMES], np.int32),
-    )
+    reader = Reader(Filtering(), Padding(length=20, side=side), words)
+    labels = np.array([classes.index(n) for n in NAMES], np.int32)
     table = (
         None
         if onehot
@@ -109,10 +107,8 @@ def test_stock_keras_layers_predict_the_same(trained, tmp_path):
         with pytest.raises(UserError, match="no Keras network"):
             export(trained.bundle, tmp_path / "model.keras")
         return
-    described, texts = (
-        read_json(export(trained.bundle, tmp_path / "model.keras")),
-        ["", "novel good", *TEXTS[:5]],
-    )
+    described = read_json(export(trained.bundle, tmp_path / "model.keras"))
+    texts = ["", "novel good", *TEXTS[:5]]
     ids = [
         [described["ids"].get(word, described["unknown_id"]) for word in text.split()]
         for text in texts
@@ -163,21 +159,7 @@ def test_weight_decay_is_that_of_stock_keras():
 @pytest.mark.parametrize("variant", ["handrolled", "gru", "adversarial", "stock"])
 def test_a_resumed_training_ends_with_the_same_bits(variant, tmp_path):
     settings, data = set_up(**VARIANTS[variant], epochs=3, patience=5)
-    whole, checkpoint = train_recurrent(settings, data, Job(1)), Checkpoint(tmp_path / "state.npz")
-
-    def fill_the_disk(history, _):
-        if len(history) == 2:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    with pytest.raises(OSError, match="No space"):
-        train_recurrent(settings, data, Job(1, checkpoint, fill_the_disk))
-    shares = []
-    resumed = train_recurrent(settings, data, Job(1, checkpoint, on_progress=shares.append))
-    assert min(shares) > 2 / 3
-    assert resumed.progress.history == whole.progress.history
-    assert all(
-        np.array_equal(w, resumed.bundle.weights[name]) for name, w in whole.bundle.weights.items()
-    )
+    assert_resumes_exactly(partial(train_recurrent, settings, data), tmp_path)
 
 
 @given(st.integers(0, 10_000), st.booleans())

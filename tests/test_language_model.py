@@ -1,17 +1,19 @@
 """Language models: distributions, causality, dynamic evaluation and Kneser-Ney."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
+from helpers import assert_resumes_exactly
 
 from pipeline import params
 from pipeline.errors import UserError
 from pipeline.language_model.counts import KneserNey, caches, mix, mixture_weights
 from pipeline.language_model.download import penn_treebank, sentences
 from pipeline.language_model.dynamic import STEPS, dynamic_loss
-from pipeline.language_model.params import Recurrent
-from pipeline.language_model.predictor import LanguageModel
+from pipeline.language_model.params import Params, Recurrent
+from pipeline.language_model.predictor import LanguageModel, _draw
 from pipeline.language_model.stream import END, Lexicon, previous
 from pipeline.language_model.train import train
 from pipeline.text.vocabulary import Vocabulary
@@ -174,3 +176,23 @@ def test_impossible_models_are_refused():
         params.parse(Recurrent, {"cell": "lstm", "bidirectional": True})
     with pytest.raises(UserError, match="one batch takes 2,048"):
         train(Recurrent(cell="gru"), LEXICON, TRAIN[:99], HELD, Job(0))
+
+
+@pytest.mark.parametrize("name", ["kn5", "gru_dynamic", "gru_kn5_cache"])
+def test_a_model_cannot_take_the_name_of_another_row(name):
+    values = {"seeds": [0], "corpus": {}, "vocabulary": {}, "ngram": {}}
+    values["models"] = {"gru": {"cell": "gru"}, name: {"cell": "gru"}}
+    with pytest.raises(UserError, match=f"models.{name}: the report has a row"):
+        params.parse(Params, values)
+
+
+def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
+    settings = Recurrent(units=10, epochs=3, batch_size=4, steps=8, dropout=0.2, **KINDS["mikolov"])
+    assert_resumes_exactly(partial(train, settings, LEXICON, TRAIN, HELD), tmp_path)
+
+
+@pytest.mark.parametrize(("temperature", "top_k", "odds"), [(1, 0, [1, 2, 3]), (0.5, 2, [0, 4, 9])])
+def test_draws_follow_the_sharpened_distribution(temperature, top_k, odds):
+    p, rng = np.array([0.4, 0.1, 0.2, 0.3], np.float32), np.random.default_rng(0)
+    drawn = [_draw(p, temperature, top_k, rng) for _ in range(5000)]
+    np.testing.assert_allclose(np.bincount(drawn) / 5000, np.r_[0, odds] / sum(odds), atol=0.02)

@@ -61,7 +61,8 @@ def test_init_overwrites_nothing(tmp_path):
     assert (
         folder / params.load(Params, folder / "params.yaml").dataset.file
     ).read_bytes() == data.read_bytes()
-    assert (folder / "data/a.csv").read_text() == (folder / ".gitignore").read_text() == "mine"
+    assert (folder / "data/a.csv").read_text() == "mine"
+    assert (folder / ".gitignore").read_text().splitlines() == ["mine", *project.IGNORED]
     with pytest.raises(UserError, match="already"):
         project.init(folder, "quick", None, None, {})
 

@@ -1,10 +1,11 @@
 """The tagger: reading, decoding, scoring and the network."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import tagged_sentences
+from helpers import assert_resumes_exactly, tagged_sentences
 from hypothesis import given
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
@@ -106,3 +107,9 @@ def test_only_a_bidirectional_tagger_uses_the_next_word():
     stock.set_named_weights(tagger.weights)
     batch = Sentences([["Zed", "said", ""], ["we"]], tagger.vocabularies).batch(np.arange(2))
     np.testing.assert_allclose(tagger.scores(*batch), tf.nn.log_softmax(stock(*batch)), atol=1e-5)
+
+
+def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
+    data = tagged_sentences(60)
+    settings = Recurrent(cell="lstm", units=4, epochs=3, batch_size=16, dropout=0.2)
+    assert_resumes_exactly(partial(train, settings, data, data), tmp_path)

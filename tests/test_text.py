@@ -90,3 +90,8 @@ def test_vectors_are_read_from_glove_and_word2vec_text(tmp_path, header):
     assert {token: row.tolist() for token, row in found.items()} == {4: [1, 2], 5: [3, 4]}
     with pytest.raises(UserError, match="dimension to 2"):
         vectors.read(path, Vocabulary(["cat"]), 3)
+
+
+@given(st.text(st.characters(codec="ascii")) | st.text("aZ9_' \x1c"))
+def test_ascii_text_is_cut_as_it_is_beside_another_script(text):
+    assert [*tokenizer.mixed(text), "é"] == tokenizer.mixed(f"{text} é")

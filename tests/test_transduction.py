@@ -1,9 +1,11 @@
 """The encoder-decoder: reading, the network, beam search and error rates."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
+from helpers import assert_resumes_exactly
 
 from pipeline.errors import UserError
 from pipeline.nets.backend import tf
@@ -69,10 +71,8 @@ def test_a_wide_beam_equals_exhaustive_search_in_keras(model):
 def test_a_beam_of_one_is_greedy(model):
     model, _ = model
     for source, (found,) in zip(SOURCES, model.decode(SOURCES, 1), strict=True):
-        step, tokens = (
-            Decoding(model, np.array([model.sources.encode(source)], np.int32), 1),
-            [START],
-        )
+        step = Decoding(model, np.array([model.sources.encode(source)], np.int32), 1)
+        tokens = [START]
         while tokens[-1] != END and len(tokens) <= model.config["longest"]:
             tokens.append(
                 END + step(np.array([0]), np.array(tokens[-1:], np.int32))[0, END:].argmax()
@@ -95,3 +95,8 @@ def test_any_variant_counts_as_right():
     assert edit_distance("kitten", "sitting") == 3
     counts = tally([["abc", "abd"], ["wxyz"]], ["abd", "wz"])
     assert metrics(counts) == {"word_error_rate": 0.5, "phoneme_error_rate": 2 / 7}
+
+
+def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
+    settings = Recurrent(cell="gru", units=4, epochs=3, batch_size=8, dropout=0.2, attention=True)
+    assert_resumes_exactly(partial(train, settings, Pairs(), WORDS, WORDS), tmp_path)

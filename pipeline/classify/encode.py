@@ -16,7 +16,8 @@ from pipeline.text import vectors
 
 def main(name: str) -> None:
     recipe = params.load(Params).inputs[name]
-    settings, vocabulary = recipe.encode, load_reader(name, recipe).vocabulary
+    settings = recipe.encode
+    vocabulary = load_reader(name, recipe).vocabulary
     if settings.kind == "onehot":
         write_arrays(INPUTS / name / "table.npz", {})
         return

@@ -41,8 +41,19 @@ def mistakes(
     return [{"row": n, "drivers": drivers(model, texts[n], guesses[n])} for n in worst[:MISTAKES]]
 
 
+def subsets(split: str, count: int) -> dict[str, np.ndarray]:
+    """Test is also scored without the texts that the training file has too."""
+    found = {split: np.ones(count, bool)}
+    if split == "test":
+        shared = np.array(read_column(DATA / "test.parquet", "shared"))
+        if shared.any() and not shared.all():
+            found["test_unshared"] = ~shared
+    return found
+
+
 def main(name: str) -> None:
-    result, spent = Evaluation.begin(name), []
+    ensembles = params.load(Params).ensembles
+    result = Evaluation.begin(name)
     cores.dedicate(cores.available())
     seeds = {r["weights_digest"]: r["seed"] for r in result.records}  # the baseline's are all one
     models = {key: Classifier.load(seed_folder(MODELS / name, seed)) for key, seed in seeds.items()}
@@ -53,34 +64,29 @@ def main(name: str) -> None:
         path = DATA / f"{split}.parquet"
         if not (texts := read_column(path, "text")):
             continue
-        labels, subsets = np.array(read_column(path, "label")), {split: np.ones(len(texts), bool)}
-        if split == "test" and 0 < (shared := np.array(read_column(path, "shared"))).sum() < len(
-            texts
-        ):
-            subsets["test_unshared"] = ~shared
+        labels = np.array(read_column(path, "label"))
+        parts = subsets(split, len(texts))
         began = time.process_time()
         ids = first.reader(texts)
-        reading, scored = (
-            time.process_time() - began,
-            {key: m.score(ids) for key, m in models.items()},
-        )
-        spent.append(reading + (time.process_time() - began - reading) / len(models))
+        read = time.process_time()
+        scored = {key: model.score(ids) for key, model in models.items()}
+        seconds = read - began + (time.process_time() - read) / len(models)
         by_seed = {record["seed"]: scored[record["weights_digest"]] for record in result.records}
 
         for seed, found in by_seed.items():
             result.keep(split, found.astype(np.float32))
             result.keep(f"{split}_guesses", found.argmax(axis=1))
-            for subset, rows in subsets.items():
+            for subset, rows in parts.items():
                 result.add(subset, seed, metrics(labels[rows], found[rows]))
-        if name in params.load(Params).ensembles:
+        if name in ensembles:
             mean = np.mean(list(by_seed.values()), axis=0)
-            for subset, rows in subsets.items():
+            for subset, rows in parts.items():
                 result.add(subset, "all", metrics(labels[rows], mean[rows]), f"{name}_ensemble")
         if split == "validation":
             result.notes["mistakes"] = mistakes(first, texts, labels, by_seed[result.seeds[0]])
             write_json(
                 TIMINGS / f"evaluate-{name}.json",
-                {"texts_per_second": len(texts) / max(spent[0], 1e-4)},
+                {"texts_per_second": len(texts) / max(seconds, 1e-4)},
             )
     result.save()
 

@@ -18,7 +18,9 @@ from pipeline.training.bundle import Bundle
 
 def stock_model(bundle: Bundle) -> Any:
     """From ids, padded with zeros, to the probability of every class."""
-    settings, weights, ops = Recurrent(**bundle.config["model"]), bundle.weights, keras.ops
+    settings = Recurrent(**bundle.config["model"])
+    weights = bundle.weights
+    ops = keras.ops
     ids = keras.Input(
         (None if settings.masking else bundle.config["pad"]["length"],), dtype="int32"
     )
@@ -52,10 +54,8 @@ def best_network(project: Path) -> str | None:
     """The recurrent model that is best on validation."""
     if not (project / "reports/metrics.json").is_file():
         return None
-    scores, models = (
-        read_json(project / "reports/metrics.json"),
-        load(Params, project / "params.yaml").models,
-    )
+    scores = read_json(project / "reports/metrics.json")
+    models = load(Params, project / "params.yaml").models
     names = [name for name, model in models.items() if name in scores and model.cell != "baseline"]
     return max(
         names,

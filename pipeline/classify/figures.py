@@ -16,7 +16,8 @@ NAMED_CLASSES = 12  # more do not fit on an axis
 def confusion_chart(counts: np.ndarray, classes: Sequence[str]) -> Axes:
     if len(classes) <= NAMED_CLASSES:
         return heatmap("predicted", "true", counts, classes, classes, "{:,.0f}")
-    axes, errors = canvas("predicted class, by number", "true class, by number", 4.4), counts.copy()
+    axes = canvas("predicted class, by number", "true class, by number", 4.4)
+    errors = counts.copy()
     np.fill_diagonal(errors, 0)
     true, predicted = np.nonzero(errors)
     axes.scatter(
@@ -35,7 +36,10 @@ class Figures:
     """Of the models in `names`, on validation."""
 
     def __init__(self, results: Results, names: list[str], labels: np.ndarray) -> None:
-        self.results, self.names, self.labels, self.chart = results, names, labels, results.chart
+        self.results = results
+        self.names = names
+        self.labels = labels
+        self.chart = results.chart
         self.found = {name: results.models[name].arrays["validation"] for name in names}
         self.guesses = {name: results.models[name].arrays["validation_guesses"] for name in names}
         self.right = {name: guesses == labels for name, guesses in self.guesses.items()}
@@ -97,7 +101,8 @@ class Figures:
     def calibration(self) -> Figure:
         series = {}
         for name, seeds in self.found.items():
-            confidence, right = seeds.max(axis=2).ravel(), self.right[name].ravel()
+            confidence = seeds.max(axis=2).ravel()
+            right = self.right[name].ravel()
             groups = np.array_split(np.argsort(confidence, kind="stable"), min(10, len(right)))
             series[name] = [confidence[g].mean() for g in groups], [right[g].mean() for g in groups]
         axes = self.chart.lines("confidence", "accuracy", series)
@@ -218,7 +223,8 @@ class Figures:
 
 
 def length_histogram(lengths: np.ndarray, limit: int) -> Figure:
-    axes, most = canvas("tokens", "validation texts", 3), int(np.quantile(lengths, 0.995)) + 1
+    axes = canvas("tokens", "validation texts", 3)
+    most = int(np.quantile(lengths, 0.995)) + 1
     axes.hist(
         np.minimum(lengths, most),
         np.arange(0, most + 2 * (step := -(-most // 50)), step),

@@ -22,7 +22,9 @@ class HandRolledLearner:
         )
         if table is not None:
             weights[handrolled.E] = table.copy()
-        self.settings, self.seed, self.steps = settings, seed, np.zeros((), np.int64)
+        self.settings = settings
+        self.seed = seed
+        self.steps = np.zeros((), np.int64)
         self.network = handrolled.HandRolledRNN(
             weights, settings.readout, settings.dropout, settings.truncate
         )

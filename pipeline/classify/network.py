@@ -73,7 +73,9 @@ class RecurrentClassifier(Model):
 
     def _virtual_adversarial_loss(self, inputs: Inputs) -> Tensor:
         """How far the worst small push moves the prediction. It needs no labels (Miyato 2017)."""
-        size, vectors, mask = self.settings.virtual_adversarial, inputs.vectors(), inputs.index >= 0
+        size = self.settings.virtual_adversarial
+        vectors = inputs.vectors()
+        mask = inputs.index >= 0
         log_p = tf.stop_gradient(_log_probabilities(self._scores(inputs, False)))
 
         def divergence(pushed: Tensor) -> Tensor:

@@ -61,7 +61,8 @@ def log_ratios(present: sparse.csr_array, labels: np.ndarray, classes: int) -> n
         (classes, len(labels)),
     )
     counts = (members @ present).toarray().T
-    inside, outside = counts + 1.0, counts.sum(axis=1, keepdims=True) - counts + 1.0
+    inside = counts + 1.0
+    outside = counts.sum(axis=1, keepdims=True) - counts + 1.0
     totals = inside.sum(axis=0, dtype=np.float64) / outside.sum(axis=0, dtype=np.float64)
     ratios = np.log(inside / outside) - np.log(totals).astype(np.float32)
     return np.ascontiguousarray(ratios[:, 1:] if classes == 2 else ratios)

@@ -42,7 +42,8 @@ def describe(reader: Reader, texts: list[str]) -> dict[str, Any]:
 
 
 def main(name: str) -> None:
-    reader, arrays = load_reader(name, params.load(Params).inputs[name]), Arrays()
+    reader = load_reader(name, params.load(Params).inputs[name])
+    arrays = Arrays()
     for part in ("train", "validation", "unlabelled"):
         path = DATA / f"{part}.parquet"
         texts: Sequences = reader(read_column(path, "text"))

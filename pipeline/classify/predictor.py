@@ -28,7 +28,8 @@ class Classifier:
     def __init__(self, bundles: Sequence[Bundle]) -> None:
         config, vocabularies = bundles[0].config, bundles[0].vocabularies
         kind = Baseline if config["model"]["cell"] == "baseline" else Recurrent
-        self.settings, self.classes = kind(**config["model"]), vocabularies["classes"]
+        self.settings = kind(**config["model"])
+        self.classes = vocabularies["classes"]
         self.reader = Reader(
             Filtering(**config["vocabulary"]), Padding(**config["pad"]), vocabularies["words"]
         )
@@ -49,10 +50,8 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes), with columns in the order of `classes`."""
-        remaining, parts = (
-            iter([texts] if isinstance(texts, str) else texts),
-            [np.empty((0, len(self.classes)))],
-        )
+        remaining = iter([texts] if isinstance(texts, str) else texts)
+        parts = [np.empty((0, len(self.classes)))]
         while chunk := list(itertools.islice(remaining, AT_ONCE)):
             if odd := [text for text in chunk if not isinstance(text, str)]:
                 raise TypeError(f"texts must be strings, not {odd[0]!r}. Use '' for a missing one.")

@@ -106,7 +106,8 @@ def highlighted(text: str, tokens: Sequence[str], limit: int = 700) -> list[tupl
 
 
 def mistakes(results: Results, name: str, labels: np.ndarray, classes: list[str]) -> list[Block]:
-    model, texts = results.models[name], read_column(DATA / "validation.parquet", "text")
+    model = results.models[name]
+    texts = read_column(DATA / "validation.parquet", "text")
     blocks: list[Block] = [
         Heading(f"The most confident mistakes of {name}"),
         Paragraph(
@@ -179,25 +180,23 @@ def data_section(settings: Params, recipes: dict[str, Any], lengths: Block) -> l
 
 def main() -> None:
     settings = params.load(Params)
-    results, books = Results(settings.models), [name for name in settings.models if is_book(name)]
+    results = Results(settings.models)
+    books = [name for name in settings.models if is_book(name)]
     names = [name for name in settings.models if not is_book(name)] or books
     baselines = [name for name in names if settings.models[name].cell == "baseline"]
     networks = [name for name in names if name not in baselines]
     recipes = {
         m.input: read_json(INPUTS / m.input / "summary.json") for m in settings.models.values()
     }
-    labels, classes = (
-        np.array(read_column(DATA / "validation.parquet", "label")),
-        read_json(DATA / "classes.json"),
-    )
+    labels = np.array(read_column(DATA / "validation.parquet", "label"))
+    classes = read_json(DATA / "classes.json")
 
-    validation, test = contest(results, names, "validation"), contest(results, names, "test")
+    validation = contest(results, names, "validation")
+    test = contest(results, names, "test")
     assert validation
-    best, figures, table = (
-        validation.best,
-        Figures(results, names, labels),
-        main_table(results, validation.ranking),
-    )
+    best = validation.best
+    figures = Figures(results, names, labels)
+    table = main_table(results, validation.ranking)
     shown = next((name for name in validation.ranking if name in networks), best)
     recipe = settings.models[shown].input
     lengths = np.array(recipes[recipe]["lengths"])

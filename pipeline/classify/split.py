@@ -75,9 +75,8 @@ def cut(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[R
     }
     rest: list[Row] = []
     taken: list[Row] = []
-    ordered = [
-        groups[key] for key in sorted(groups)
-    ]  # so the order of a file's rows is of no account
+    # Sorted, so that the order of a file's rows is of no account.
+    ordered = [groups[key] for key in sorted(groups)]
     for number in np.random.default_rng(seed).permutation(len(ordered)):
         group = sorted(ordered[number])
         needs = Counter(fold(row.name) for row in group)

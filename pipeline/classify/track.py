@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -40,16 +40,11 @@ def plots(name: str, place: int) -> dict[str, str]:
     from pipeline.classify.metrics import confusion
     from pipeline.reporting.charts import svg
 
-    classes, labels = (
-        read_json(DATA / "classes.json"),
-        read_column(DATA / "validation.parquet", "label"),
-    )
+    classes = read_json(DATA / "classes.json")
+    labels = np.array(read_column(DATA / "validation.parquet", "label"))
     guesses = Evaluation.load(name).arrays["validation_guesses"][place]
-    return {
-        "confusion.svg": svg(
-            confusion_chart(confusion(np.array(labels), guesses, len(classes)), classes)
-        )
-    }
+    counts = confusion(labels, guesses, len(classes))
+    return {"confusion.svg": svg(confusion_chart(counts, classes))}
 
 
 def save_model(model: Path, target: Path) -> None:
@@ -87,15 +82,13 @@ def register(settings: Params, store: Store, runs: dict[str, str]) -> None:
     client, name = store.client, settings.tracking.experiment
     if not (known := client.search_registered_models(f"name = '{name}'")):
         known = [client.create_registered_model(name)]
-    code, winner = (
-        cache(partial(code_digest, LOADER)),
-        read_json(Path("reports/verdict.json"))["winner"],
-    )
+    code = code_digest(LOADER)
+    winner = read_json(Path("reports/verdict.json"))["winner"]
     for model, run in runs.items():
-        key = digest([run, code()])
+        key = digest([run, code])
         found: list[Any] = client.search_model_versions(f"name = '{name}' and tags.key = '{key}'")
         if not found or not store.holds(found[0].source):
-            place = f"model-{code()[:8]}"  # a version's files never change
+            place = f"model-{code[:8]}"  # a version's files never change
             with tempfile.TemporaryDirectory() as folder:
                 save_model(seed_folders(MODELS / model)[0], Path(folder, "model"))
                 client.log_artifacts(run, f"{folder}/model", place)

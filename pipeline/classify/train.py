@@ -78,7 +78,8 @@ def batches(settings: Recurrent, data: Encoded, rng: np.random.Generator) -> Ite
 def measure(
     settings: Recurrent | Baseline, data: Encoded, parts: dict[str, Labelled], weights: Arrays
 ) -> Scores:
-    predict, scores = scorer(settings, data.reader.padding, weights), {}
+    predict = scorer(settings, data.reader.padding, weights)
+    scores = {}
     for name, part in parts.items():
         found = predict(part.texts)
         right = found[np.arange(len(found)), part.labels]
@@ -138,7 +139,7 @@ def main(name: str) -> None:
         train = partial(train_baseline, model, data)
     else:
         train = partial(train_recurrent, model, data)
-        data.train.texts.padded(np.arange(1))  # builds a look-up buffer, which the workers share
+        data.train.texts.with_margins()  # before the workers fork, so that they share it
         if model.cell != "handrolled":
             import pipeline.classify.network  # noqa: F401  (once, before the workers fork)
     parameters = model.model_dump() | recipe.model_dump()

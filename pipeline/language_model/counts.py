@@ -48,7 +48,8 @@ class KneserNey:
                 count = np.where(opens[n], count, np.bincount(shorter[n + 1], minlength=len(count)))
             count = np.where(keys[n] % self.base == size, 0, count)  # a start is never predicted
             discount = _discounts(count)[np.minimum(count, 3)]
-            parents, contexts = keys[n] // self.base, len(keys[n - 1]) if n else 1
+            parents = keys[n] // self.base
+            contexts = len(keys[n - 1]) if n else 1
             total = np.bincount(parents, count, contexts)
             aside = np.bincount(parents, discount, contexts)
             backoff = np.where(total > 0, aside / np.maximum(total, 1), 1.0)
@@ -70,9 +71,11 @@ class KneserNey:
 
     def __call__(self, stream: np.ndarray, targets: np.ndarray) -> np.ndarray:
         tokens, real = self._with_start_marks(stream)
-        context, p = np.zeros(len(tokens), np.int64), np.full(len(stream), 1 / self.size)
+        context = np.zeros(len(tokens), np.int64)
+        p = np.full(len(stream), 1 / self.size)
         for order in (order for order in self.orders if len(order.keys)):
-            known, number = context[real] != MISSING, self._find(order, context[real], targets)
+            known = context[real] != MISSING
+            number = self._find(order, context[real], targets)
             seen = np.where(number != MISSING, order.share[number], 0)
             p = np.where(known, seen + order.backoff[context[real]] * p, p)
             context = self._as_context(self._find(order, context, tokens), tokens)

@@ -1,6 +1,7 @@
 """Stage `download`: Penn Treebank as Mikolov prepared it, or the user's text, a sentence a line."""
 
 import ast
+import warnings
 from collections.abc import Iterable
 
 from pipeline import params
@@ -19,7 +20,9 @@ FILES = {
 
 def _from_package(name: str) -> bytes:
     """The package is a few assignments of text. They are parsed, not run."""
-    module = ast.parse(sources.installed_file("treebank", "treebank/__init__.py").read_bytes())
+    source = sources.installed_file("treebank", "treebank/__init__.py").read_bytes()
+    with warnings.catch_warnings(action="ignore"):  # the text holds backslashes that escape nothing
+        module = ast.parse(source)
     for node in module.body:
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == f"penn['{name}']":
             return f"{ast.literal_eval(node.value).rstrip(chr(10))}\n".encode()

@@ -20,8 +20,10 @@ def dynamic_loss(model: LanguageModel, stream: np.ndarray, rate: float) -> float
     backend.start(0)
     network = LanguageNetwork(settings, np.zeros(len(model.table)))
     network.set_named_weights(shift_biases(settings, model.weights, +1))
-    learner, total = KerasLearner(network, settings), -model.log_shares(stream).sum()
-    words, targets = model.outputs(previous(stream))[None], model.outputs(stream)[None]
+    learner = KerasLearner(network, settings)
+    total = -model.log_shares(stream).sum()
+    words = model.outputs(previous(stream))[None]
+    targets = model.outputs(stream)[None]
     for first in trange(0, len(stream), AT_ONCE, desc="dynamic", disable=None, leave=False):
         starts = range(first, min(first + AT_ONCE, len(stream)), STEPS)
         pieces = [(words[:, at : at + STEPS], targets[:, at : at + STEPS]) for at in starts]

@@ -21,7 +21,8 @@ def main(name: str) -> None:
     settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        model, static = LanguageModel.load(seed_folder(MODELS / name, seed)), {}
+        model = LanguageModel.load(seed_folder(MODELS / name, seed))
+        static = {}
         for split in ("validation", "test"):
             stream = load_stream(split)
             log_p = model.log_probabilities(stream)

@@ -13,7 +13,8 @@ from pipeline.language_model.stream import load_lexicon, load_stream
 
 def main() -> None:
     settings, size = params.load(Params).ngram, len(load_lexicon())
-    model, found = KneserNey(load_stream("train"), size, settings.order), {}
+    model = KneserNey(load_stream("train"), size, settings.order)
+    found = {}
     for split in ("validation", "test"):
         stream = load_stream(split)
         found[split] = np.vstack(

@@ -51,3 +51,12 @@ class Params(Study):
     ngram: Ngram
     models: Annotated[dict[Name, Recurrent], Field(min_length=1)]
     dynamic: dict[Name, Amount] = {}  # noqa: RUF012  (each model's rate under dynamic evaluation)
+
+    @model_validator(mode="after")
+    def _rows_are_distinct(self) -> Self:
+        """The report has a row for each model, and for each mixture made from it."""
+        counted = [f"kn{self.ngram.order}", f"kn{self.ngram.order}_cache"]
+        derived = [f"{name}_{row}" for name in self.models for row in ("dynamic", *counted)]
+        if taken := [name for name in self.models if name in counted + derived]:
+            raise ValueError(f"models.{taken[0]}: the report has a row of that name; rename it")
+        return self

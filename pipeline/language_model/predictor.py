@@ -1,13 +1,14 @@
 """A trained language model, without TensorFlow: it scores text and generates it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.language_model.params import Recurrent
 from pipeline.language_model.stream import END, UNKNOWN, Lexicon, previous
-from pipeline.nets.inference import Stack
+from pipeline.nets.inference import Dense, Stack, log_softmax
 from pipeline.nets.kernels.softmax import Softmax
 from pipeline.text.sequences import Sequences, sorted_batches
 from pipeline.training.bundle import Bundle, seed_folders
@@ -55,20 +56,24 @@ class LanguageModel:
             found.append(self._log_probabilities(features, stream[first : first + steps]))
         return np.concatenate(found)
 
+    @cached_property
+    def _head(self) -> Dense:
+        """For one position at a time, where the fused softmax would leave its lanes empty."""
+        kernel = np.ascontiguousarray(self.table.T)
+        return Dense({"output.kernel": kernel, **self.weights}, "output")
+
     def following(self, ids: np.ndarray, state: State = None) -> tuple[np.ndarray, State]:
         """The probability of every word after reading `ids`."""
         features, state = self._read(ids, state)
-        p = Softmax(features[-1:], self.table, self.weights["output.bias"]).probabilities()[0]
-        words = np.arange(len(self.lexicon))
-        return p[self.outputs(words)] * np.exp(self.log_shares(words)), state
+        p = np.exp(log_softmax(self._head(features[-1:])))[0]
+        return np.append(p[:-1], np.full(self.sharers, p[-1] / self.sharers)), state
 
     def score(self, sentences: Sequence[str]) -> list[tuple[float, int]]:
         """Each sentence's natural log-probability, by itself, and its tokens, the end included."""
-        streams = Sequences.of(self.lexicon.encode([sentence]).tolist() for sentence in sentences)
-        inputs, totals = (
-            Sequences(self.outputs(previous(streams.ids)), streams.lengths),
-            np.zeros(len(streams)),
-        )
+        ids = self.lexicon.encode(sentences)
+        streams = Sequences(ids, np.diff(np.flatnonzero(ids == END), prepend=-1))
+        inputs = Sequences(self.outputs(previous(ids)), streams.lengths)
+        totals = np.zeros(len(streams))
         for rows in sorted_batches(streams.lengths, tokens=STEPS):
             if len(rows) == 1:  # it may be too long to score in one piece
                 totals[rows] = self.log_probabilities(streams[rows[0]]).sum()
@@ -94,10 +99,8 @@ class LanguageModel:
         limit: int = 200,
     ) -> Iterator[str]:
         """Endless samples, each the prompt and what follows it up to the end token."""
-        rng, opening = (
-            np.random.default_rng(seed),
-            self.following(previous(self.lexicon.encode([prompt]))),
-        )
+        rng = np.random.default_rng(seed)
+        opening = self.following(previous(self.lexicon.encode([prompt])))
         while True:
             (p, state), drawn = opening, list[int]()
             while len(drawn) < limit and (word := _draw(p, temperature, top_k, rng)) != END:
@@ -108,9 +111,11 @@ class LanguageModel:
 
 
 def _draw(p: np.ndarray, temperature: float, top_k: int, rng: np.random.Generator) -> int:
-    scores = np.log(p)
-    scores[UNKNOWN] = -np.inf  # it is no word, and a reader gains nothing from it
-    if 0 < top_k < len(scores):
-        scores[np.argpartition(-scores, top_k)[top_k:]] = -np.inf
-    # The largest score after Gumbel noise is a sample from their softmax.
-    return int(np.argmax(scores + temperature * rng.gumbel(size=len(scores))))
+    odds = p.astype(np.float64)
+    odds[UNKNOWN] = 0  # it is no word, and a reader gains nothing from it
+    if temperature == 0:
+        return int(odds.argmax())
+    if 0 < top_k < len(odds):
+        odds[np.argpartition(-odds, top_k)[top_k:]] = 0
+    ends = ((odds / odds.max()) ** (1 / temperature)).cumsum()
+    return int(ends.searchsorted(rng.random() * ends[-1], "right"))

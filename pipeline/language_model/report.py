@@ -27,7 +27,8 @@ PUBLISHED = {
 
 def main() -> None:
     settings = params.load(Params)
-    results, characters = Results(settings.models), settings.vocabulary.tokens == "characters"
+    results = Results(settings.models)
+    characters = settings.vocabulary.tokens == "characters"
     counted = {
         row: {
             split: {metric: {"all": x} for metric, x in found.items()}

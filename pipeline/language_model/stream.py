@@ -15,7 +15,8 @@ UNKNOWN, END = vocabulary.UNKNOWN - SHIFT, vocabulary.END - SHIFT
 
 class Lexicon:
     def __init__(self, tokens: str, words: list[str]) -> None:
-        self.tokens, self.vocabulary = tokens, vocabulary.Vocabulary(words)
+        self.tokens = tokens
+        self.vocabulary = vocabulary.Vocabulary(words)
 
     def __len__(self) -> int:
         return len(self.vocabulary) - SHIFT

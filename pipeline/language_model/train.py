@@ -69,10 +69,8 @@ def train(
 
 def main(name: str) -> None:
     settings = params.load(Params)
-    model, files = (
-        settings.models[name],
-        [DATA / f for f in ("lexicon.json", "train.npz", "validation.npz")],
-    )
+    model = settings.models[name]
+    files = [DATA / f for f in ("lexicon.json", "train.npz", "validation.npz")]
     one_seed = partial(
         train, model, load_lexicon(), load_stream("train"), load_stream("validation")
     )

@@ -102,7 +102,9 @@ class HandRolledRNN:
 
     def backward(self, run: Pass, d_scores: np.ndarray) -> Arrays:
         """Backpropagation through time: the gradient of every weight."""
-        w, steps, units = self.weights, len(run.live), len(self.weights[U])
+        w = self.weights
+        steps = len(run.live)
+        units = len(self.weights[U])
         # `d` starts as the read-out's gradient for each h[t], and ends as that for tanh's argument.
         d = self._read_out_back(run, d_scores @ w[V].T * run.summary_kept)
         # Each text's own last `truncate` positions count, whichever side its padding is on.

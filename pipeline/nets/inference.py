@@ -48,7 +48,8 @@ def own_rows(mask: np.ndarray) -> np.ndarray:
 
 class Dense:
     def __init__(self, weights: Mapping[str, np.ndarray], name: str) -> None:
-        self.kernel, self.bias = weights[f"{name}.kernel"], weights[f"{name}.bias"][None]
+        self.kernel = weights[f"{name}.kernel"]
+        self.bias = weights[f"{name}.bias"][None]
         self.outputs = self.kernel.shape[1]
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:

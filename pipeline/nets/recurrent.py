@@ -61,7 +61,9 @@ class Recurrent(keras.layers.Layer):
 
     def __init__(self, settings: Network, features: int, readout: str) -> None:
         super().__init__()
-        self.settings, self.features, self.readout = settings, features, readout
+        self.settings = settings
+        self.features = features
+        self.readout = readout
         self.engine = choose_engine(settings.engine)
         self.stock = [
             stock_layer(settings, return_sequences=True, return_state=True, go_backwards=way > 0)
@@ -72,7 +74,9 @@ class Recurrent(keras.layers.Layer):
             if settings.cell == "simple_gru":
                 reset = slice(settings.units, 2 * settings.units)
                 kernel, recurrent, bias = layer.get_weights()
-                kernel[:, reset], recurrent[:, reset], bias[0, reset] = 0, 0, HELD_OPEN
+                kernel[:, reset] = 0
+                recurrent[:, reset] = 0
+                bias[0, reset] = HELD_OPEN
                 layer.set_weights([kernel, recurrent, bias])
         self.built = True
 
@@ -82,7 +86,8 @@ class Recurrent(keras.layers.Layer):
             weights = [weight.value for weight in self.trainable_weights]
             if rows is None:  # one-hot inputs make each kernel an embedding
                 used = [Inputs.embedded(kernel, index) for kernel in weights[::3]]
-                weights[::3], index = [inputs.rows for inputs in used], used[0].index
+                weights[::3] = [inputs.rows for inputs in used]
+                index = used[0].index
             return fused.recurrent(
                 self.settings.kernel_cell, self.readout, rows, index, state, weights
             )

@@ -65,4 +65,6 @@ def _kind(model: Any) -> str:
 
 
 # For a task's union of its network and its baseline: `cell` says which one a model is.
-NETWORK, BASELINE, BY_CELL = Tag("[network]"), Tag("[baseline]"), Discriminator(_kind)
+NETWORK = Tag("[network]")
+BASELINE = Tag("[baseline]")
+BY_CELL = Discriminator(_kind)

@@ -59,7 +59,8 @@ def percent(axis: Any) -> None:
 
 def logarithmic(axes: Axes, name: str) -> None:
     getattr(axes, f"set_{name}scale")("log")
-    axis, (low, high) = getattr(axes, f"{name}axis"), getattr(axes, f"get_{name}lim")()
+    axis = getattr(axes, f"{name}axis")
+    low, high = getattr(axes, f"get_{name}lim")()
     if high < 100 * low:
         axis.set_major_locator(
             ticker.LogLocator(subs=(1, 2, 5)) if high > 5 * low else ticker.MaxNLocator(4)
@@ -74,7 +75,8 @@ class Chart:
     """Gives each model one colour and marker throughout a report."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        colours, markers = itertools.cycle(COLOURS), itertools.cycle(MARKERS)
+        colours = itertools.cycle(COLOURS)
+        markers = itertools.cycle(MARKERS)
         self.styles = {
             name: {
                 "color": "#333333" if name == "baseline" else next(colours),
@@ -170,7 +172,8 @@ def heatmap(
     x: str, y: str, values: np.ndarray, columns: Sequence[str], rows: Sequence[str], cell: str = ""
 ) -> Axes:
     """`cell` formats the numbers, which are written in where they fit."""
-    axes, wide = canvas(x, y, 4.4), max(map(len, columns)) * len(columns) > 36
+    axes = canvas(x, y, 4.4)
+    wide = max(map(len, columns)) * len(columns) > 36
     axes.imshow(values, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(columns)), [short(c, 14) for c in columns], rotation=90 * wide)
     axes.set_yticks(range(len(rows)), [short(row, 14) for row in rows])

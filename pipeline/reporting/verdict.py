@@ -31,7 +31,8 @@ class Contest:
     def __init__(self, metric: Metric, results: Mapping[str, np.ndarray]) -> None:
         sign = -1 if metric.higher_is_better else 1
         self.ranking = sorted(results, key=lambda name: sign * results[name].mean())
-        self.metric, self.results = metric, {name: results[name] for name in self.ranking}
+        self.metric = metric
+        self.results = {name: results[name] for name in self.ranking}
         self.estimates = stats.estimates(self.results)
         self.pairs = {(c.first, c.second): c for c in stats.comparisons(self.results)}
         self.best = self.ranking[0]
@@ -76,10 +77,8 @@ class Contest:
             )
         networks = [name for name in self.ranking if name not in baselines]
         if networks and baselines:
-            network, baseline = (
-                networks[0],
-                next(name for name in self.ranking if name in baselines),
-            )
+            network = networks[0]
+            baseline = next(name for name in self.ranking if name in baselines)
             said.append(
                 f"The best recurrent model is {network}. {self.judge(network, baseline)} "
                 f"{network} takes {seconds[network]:,.1f} s of one core to train, and {baseline} "

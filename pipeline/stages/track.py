@@ -49,7 +49,8 @@ def track(
 
 def _run_of(store: Store, runs: list[Any], model: Evaluation, place: int, plots: Plots) -> str:
     """The run of one seed's record: found or made, and with its results complete."""
-    record, timing = model.records[place], read_json(TIMINGS / f"train-{model.name}.json")
+    record = model.records[place]
+    timing = read_json(TIMINGS / f"train-{model.name}.json")
     wanted, metrics = digest(record), _metrics(model, record["seed"])
     found = [r for r in runs if r.info.status == "FINISHED" and r.data.tags.get("record") == wanted]
     run = max(found, key=lambda run: run.data.tags.get("current") == "true", default=None)

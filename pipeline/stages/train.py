@@ -59,7 +59,8 @@ def train_seeds(plan: Plan, study: Study) -> None:
     }
     origin = {"environment": environment(), "commit": _git_commit()}
     key = digest([record, code_digest(f"pipeline.{plan.task}.train"), origin["environment"]])
-    seeds, seconds = study.seeds if plan.seeded else study.seeds[:1], {}
+    seeds = study.seeds if plan.seeded else study.seeds[:1]
+    seconds = {}
 
     bar = tqdm(
         total=len(seeds),
@@ -155,7 +156,8 @@ def _work(
         on_progress=lambda share: pipe.send(("progress", share)),
     )
     try:
-        trained, folder = plan.train(job), seed_folder(MODELS / plan.name, seed)
+        trained = plan.train(job)
+        folder = seed_folder(MODELS / plan.name, seed)
         trained.bundle.save(folder)
         learnt = {
             "seed": seed,

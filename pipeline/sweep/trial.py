@@ -43,9 +43,11 @@ def run_trial(order: Order, data: Encoded) -> Outcome:
 
     def on_epoch(history: list[Scores], epochs: int) -> None:
         scores.append(history[-1][SCORE])
+        done = len(scores)
+        # Never in the first half: a low rate or much dropout starts slowly, and may end best.
         if (
-            len(scores) < min(epochs, len(order.hopeless))
-            and scores[-1] < order.hopeless[len(scores) - 1]
+            epochs / 2 <= done < min(epochs, len(order.hopeless))
+            and scores[-1] < order.hopeless[done - 1]
         ):
             raise _Pruned
 

@@ -29,7 +29,8 @@ def to_tags(found: Iterable[Entity], length: int) -> list[str]:
 def best_valid(scores: np.ndarray, lengths: np.ndarray, tags: Sequence[str]) -> list[list[str]]:
     """Viterbi over log-probabilities (B, T, tags), where I-X may follow only B-X or I-X."""
     allowed = np.array([[b[0] != "I" or a[2:] == b[2:] for b in tags] for a in tags])
-    moves, rows = np.where(allowed, 0, -np.inf), np.arange(len(scores))
+    moves = np.where(allowed, 0, -np.inf)
+    rows = np.arange(len(scores))
     best, came_from = scores[:, 0] + moves[tags.index("O")], []
     for at in range(1, scores.shape[1]):
         paths, live = best[:, :, None] + moves, (at < lengths)[:, None]

@@ -1,12 +1,13 @@
 """What a tagger sees of a token: the word, its shape, its affixes and its letters."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from pipeline.text.sequences import Sequences
-from pipeline.text.vocabulary import Vocabulary
+from pipeline.text.vocabulary import Vocabulary, count
 
 KINDS = ("word", "shape", "prefix", "suffix")
 MOST_LETTERS = 24
@@ -22,13 +23,17 @@ def describe(token: str) -> tuple[str, ...]:
 
 
 def count_vocabularies(sentences: Sequence[Sequence[str]]) -> dict[str, list[str]]:
-    tokens = list(itertools.chain.from_iterable(sentences))
-    columns = zip(KINDS, zip(*map(describe, tokens), strict=True), strict=True)
-    # Rare shapes and affixes stay unknown, so that the unknown id is trained too.
-    found = {
-        kind: Vocabulary.of([values], 1 if kind == "word" else 2).words for kind, values in columns
+    counts = {kind: Counter[str]() for kind in (*KINDS, "letters")}
+    for token, times in count(sentences).items():
+        for kind, value in zip(KINDS, describe(token), strict=True):
+            counts[kind][value] += times
+        for letter in token:
+            counts["letters"][letter] += times
+    # Rare shapes, affixes and letters stay unknown, so that the unknown id is trained too.
+    return {
+        kind: Vocabulary.rank(found, min_count=1 if kind == "word" else 2)
+        for kind, found in counts.items()
     }
-    return found | {"letters": Vocabulary.of(tokens, 2).words}
 
 
 class Sentences:

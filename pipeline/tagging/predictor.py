@@ -27,14 +27,10 @@ class Tagger:
         if "counts" not in weights:
             settings = Recurrent(**bundle.config["model"])
             self.penalties[self.tags.index("O")] = settings.outside_penalty
-            self.speller, self.stack = (
-                Stack(settings.speller, weights, "speller"),
-                Stack(settings, weights),
-            )
-            self.letters, self.head = (
-                self.speller.project(weights["embedding.letters"]),
-                Dense(weights, "head"),
-            )
+            self.speller = Stack(settings.speller, weights, "speller")
+            self.stack = Stack(settings, weights)
+            self.letters = self.speller.project(weights["embedding.letters"])
+            self.head = Dense(weights, "head")
 
     @classmethod
     def load(cls, path: Path) -> "Tagger":
@@ -50,7 +46,8 @@ class Tagger:
         return log_softmax(self.head(outputs)).reshape(*index.shape, -1)
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
-        encoded, found = Sentences(sentences, self.vocabularies), [list[str]() for _ in sentences]
+        encoded = Sentences(sentences, self.vocabularies)
+        found = [list[str]() for _ in sentences]
         lengths = encoded.tokens.lengths
         for rows in sorted_batches(lengths):
             if lengths[rows].any():

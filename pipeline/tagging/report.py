@@ -69,7 +69,8 @@ def right_context(
 def main() -> None:
     settings = params.load(Params)
     results = Results(settings.models)
-    validation, test = contest(results, "validation"), contest(results, "test")
+    validation = contest(results, "validation")
+    test = contest(results, "test")
     baselines = [name for name, model in settings.models.items() if model.cell == "baseline"]
     columns = [("validation", "f1"), ("test", "f1"), ("test", "precision"), ("test", "recall")]
     table = Table(

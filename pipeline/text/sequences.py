@@ -2,7 +2,6 @@
 
 import array
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -17,6 +16,7 @@ class Sequences:
         self.ids, self.lengths = ids, lengths
         self.ends = np.cumsum(lengths)
         self.starts = self.ends - lengths
+        self._with_margins: tuple[np.ndarray, int] | None = None
 
     @classmethod
     def of(cls, rows: Iterable[list[int]]) -> "Sequences":
@@ -51,10 +51,12 @@ class Sequences:
         lengths[filled] = np.add.reduceat(kept, self.starts[filled], dtype=np.uint16)
         return Sequences(self.ids[kept], lengths)
 
-    @cached_property
-    def _with_margins(self) -> tuple[np.ndarray, int]:
-        margin = int(self.lengths.max(initial=1))
-        return np.pad(self.ids, margin), margin
+    def with_margins(self) -> tuple[np.ndarray, int]:
+        """The ids with room for a text at either end, and that room. Made once, for `padded`."""
+        if self._with_margins is None:
+            margin = int(self.lengths.max(initial=1))
+            self._with_margins = np.pad(self.ids, margin), margin
+        return self._with_margins
 
     def padded(
         self, rows: np.ndarray, side: Side = "back", fill: int = MASKED, width: int = 0
@@ -62,19 +64,18 @@ class Sequences:
         """A matrix of the given rows, as wide as the longest or as `width`."""
         lengths = self.lengths[rows, None]
         longest = int(lengths.max(initial=1))
-        ids, margin = self._with_margins
+        ids, margin = self.with_margins()
         windows = np.ndarray(
             (len(ids) - longest + 1, longest), ids.dtype, ids, strides=ids.strides * 2
         )
         matrix = np.full((len(rows), max(width, longest)), fill, np.int32)
         if side == "back":
-            found, live = windows[self.starts[rows] + margin], np.arange(longest) < lengths
+            found = windows[self.starts[rows] + margin]
+            live = np.arange(longest) < lengths
             np.copyto(matrix[:, :longest], found, where=live)
         else:
-            found, live = (
-                windows[self.ends[rows] + margin - longest],
-                np.arange(longest, 0, -1) <= lengths,
-            )
+            found = windows[self.ends[rows] + margin - longest]
+            live = np.arange(longest, 0, -1) <= lengths
             np.copyto(matrix[:, -longest:], found, where=live)
         return matrix
 

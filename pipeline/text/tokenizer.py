@@ -1,5 +1,6 @@
 """Cutting text into tokens."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Literal
@@ -12,8 +13,11 @@ _PUNCTUATION = b'!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~\t\n'
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 # Scripts that are written without spaces, or whose spaced words take too many forms to count.
 _BY_CHARACTER = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
-_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_BY_CHARACTER}]+"
-_MIXED = regex.compile(rf"(?V1){_LETTERS}(?:'{_LETTERS})*|\S")
+_MIXED = r"{letter}+(?:'{letter}+)*|\S"
+_ANY_SCRIPT = regex.compile(
+    _MIXED.format(letter=rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_BY_CHARACTER}]"), regex.V1
+)
+_ASCII = re.compile(_MIXED.format(letter="[a-z0-9]"), re.ASCII)  # the same rule, and quicker
 
 
 def words(text: str) -> list[str]:
@@ -26,7 +30,7 @@ def words(text: str) -> list[str]:
 def mixed(text: str) -> list[str]:
     """Lower-case words, but single characters for Chinese, Japanese, Korean, Thai and symbols."""
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-    return _MIXED.findall(folded)
+    return (_ASCII if folded.isascii() else _ANY_SCRIPT).findall(folded)
 
 
 def characters(text: str) -> list[str]:

@@ -28,8 +28,8 @@ class Vocabulary:
         return [word for _, word in ranked[: num_words and num_words - len(MARKS)]]
 
     @classmethod
-    def of(cls, texts: Iterable[Sequence[str]], min_count: int = 1) -> "Vocabulary":
-        return cls(cls.rank(count(texts), min_count=min_count))
+    def of(cls, texts: Iterable[Sequence[str]]) -> "Vocabulary":
+        return cls(cls.rank(count(texts)))
 
     def __len__(self) -> int:
         return len(self.words) + len(MARKS)

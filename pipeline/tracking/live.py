@@ -34,7 +34,9 @@ class LiveRuns:
     """The runs of one model's seeds. No failure of MLflow stops the training."""
 
     def __init__(self, experiment: str, record: Record, origin: Record) -> None:
-        self.experiment, self.record, self.origin = experiment, record, origin
+        self.experiment = experiment
+        self.record = record
+        self.origin = origin
         self.store: Store | None = None
         self.working = os.environ.get("RNNLAB_LIVE_TRACKING") != "0"
         self.runs: dict[int, str] = {}

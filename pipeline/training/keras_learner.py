@@ -48,9 +48,8 @@ class Model(keras.layers.Layer):
 
 
 def _assign(variable: Any, values: np.ndarray) -> Any:
-    variable.assign(
-        np.array(values)
-    )  # TensorFlow may keep the very array, and training writes to it
+    # A copy, since TensorFlow may keep the very array, and training writes to it.
+    variable.assign(np.array(values))
     return variable
 
 

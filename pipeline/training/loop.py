@@ -85,7 +85,8 @@ class Progress:
 
 def fit(learner: Learner, course: Course, settings: Training, job: Job) -> tuple[Arrays, Progress]:
     """Train, or go on from the job's checkpoint, and return the final weights."""
-    progress, kept = Progress(), {"average": Arrays(), "best": Arrays()}
+    progress = Progress()
+    kept = {"average": Arrays(), "best": Arrays()}
     if job.checkpoint and (saved := job.checkpoint.load()):
         progress, kept = Progress(**saved[0]), saved[1]
         learner.restore(kept.pop("learner"))

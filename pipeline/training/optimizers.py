@@ -89,7 +89,8 @@ class FusedOptimizer:
 
         def update(rate: np.ndarray, *arrays: np.ndarray) -> None:
             pairs = zip(arrays, self.shapes, strict=False)
-            rows, slots = [x.reshape(-1, width) for x, (_, width) in pairs], list(self.every_row)
+            rows = [x.reshape(-1, width) for x, (_, width) in pairs]
+            slots = list(self.every_row)
             for n, ids in zip(sparse, arrays[len(gradients) :], strict=True):
                 rows[n], slots[n] = optimizer.merge_rows(ids, rows[n], len(slots[n]))
             self._step(rows, slots, float(rate))

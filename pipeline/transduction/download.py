@@ -74,9 +74,10 @@ def main() -> None:
         raise UserError(f"{corpus.file} has {len(words)} different sources. It needs ten or more.")
     words = [words[n] for n in np.random.default_rng(corpus.seed).permutation(len(words))]
     test, validation = (min(size, len(words) // 10) for size in (corpus.test, corpus.validation))
-    write_json(RAW / "test.json", words[:test])
-    write_json(RAW / "validation.json", words[test : test + validation])
-    write_json(RAW / "train.json", words[test + validation :])
+    held = test + validation
+    parts = {"test": words[:test], "validation": words[test:held], "train": words[held:]}
+    for split, part in parts.items():
+        write_json(RAW / f"{split}.json", part, indent=None)
 
 
 if __name__ == "__main__":

@@ -19,15 +19,9 @@ def main(name: str) -> None:
             sources, variants = zip(*read_json(RAW / f"{split}.json"), strict=True)
             guesses, greedy = ([best[0][0] for best in model.decode(sources, n)] for n in (beam, 1))
             result.keep(split, counts := tally(variants, guesses))
-            result.add(split, seed, metrics(counts))
-            result.add(
-                split,
-                seed,
-                {"greedy_word_error_rate": metrics(tally(variants, greedy))["word_error_rate"]},
-            )
-            result.notes.setdefault(
-                split, [model.spell(guess) for guess in guesses]
-            )  # the first seed's
+            greedy_errors = metrics(tally(variants, greedy))["word_error_rate"]
+            result.add(split, seed, metrics(counts) | {"greedy_word_error_rate": greedy_errors})
+            result.notes.setdefault(split, list(map(model.spell, guesses)))  # the first seed's
         if model.blend and "attention" not in result.notes:
             source, target = min(
                 zip(sources, guesses, strict=True), key=lambda x: (not x[1], abs(len(x[0]) - 11))

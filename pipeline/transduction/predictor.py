@@ -24,10 +24,8 @@ class Transducer:
         self.sources, self.targets = (
             Vocabulary(bundle.vocabularies[side]) for side in ("source", "target")
         )
-        self.encoder, self.decoder = (
-            Stack(self.settings, weights, "encoder"),
-            Stack(self.settings.decoder, weights, "decoder"),
-        )
+        self.encoder = Stack(self.settings, weights, "encoder")
+        self.decoder = Stack(self.settings.decoder, weights, "decoder")
         self.source_rows = self.encoder.project(weights["embedding.source"])
         self.target_rows = self.decoder.project(weights["embedding.target"])
         self.blend = Dense(weights, "blend") if self.settings.attention else None
@@ -52,7 +50,8 @@ class Transducer:
         return ("" if self.config["target_tokens"] == "characters" else " ").join(tokens)
 
     def decode(self, sources: Sequence[Sequence[str]], beam: int = 1) -> list[list[Hypothesis]]:
-        encoded, found = self.sources.encode_all(sources), [list[Hypothesis]() for _ in sources]
+        encoded = self.sources.encode_all(sources)
+        found = [list[Hypothesis]() for _ in sources]
         for rows in sorted_batches(encoded.lengths, max(1, 512 // beam)):
             step = Decoding(self, encoded.padded(rows), beam)
             tokens, scores = beam_search(step, len(rows), beam, self.config["longest"])
@@ -65,7 +64,8 @@ class Transducer:
 
     def attention(self, source: Sequence[str], target: Sequence[str]) -> np.ndarray:
         """(T, S): where the decoder looks as it writes each token of `target`."""
-        step, looks = Decoding(self, self.sources.encode_all([source]).padded(np.array([0])), 1), []
+        step = Decoding(self, self.sources.encode_all([source]).padded(np.array([0])), 1)
+        looks = []
         for token in [START, *self.targets.encode(target)[:-1]]:
             step(np.array([0]), np.array([token], np.int32))
             looks.append(step.attention[0, 0])
@@ -85,7 +85,8 @@ class Decoding:
         ]
 
     def __call__(self, parents: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        model, states = self.model, [state[:, parents] for state in self.states]
+        model = self.model
+        states = [state[:, parents] for state in self.states]
         outputs, self.states = model.decoder(
             model.target_rows, tokens[:, None].copy(), "last", states
         )

@@ -39,8 +39,10 @@ def by_length(results: Results, test: Contest, lengths: np.ndarray) -> Figure:
 
 def main() -> None:
     settings = params.load(Params)
-    results, words = Results(settings.models), read_json(RAW / "test.json")
-    validation, test = contest(results, "validation"), contest(results, "test")
+    results = Results(settings.models)
+    words = read_json(RAW / "test.json")
+    validation = contest(results, "validation")
+    test = contest(results, "test")
     columns = {
         "Validation word errors": ("validation", "word_error_rate"),
         "Test word errors": ("test", "word_error_rate"),

@@ -62,7 +62,8 @@ def train(
 
 def main(name: str) -> None:
     settings = params.load(Params)
-    model, files = settings.models[name], [RAW / "train.json", RAW / "validation.json"]
+    model = settings.models[name]
+    files = [RAW / "train.json", RAW / "validation.json"]
     one_seed = partial(train, model, settings.corpus, *map(read_json, files))
     train_seeds(Plan("transduction", name, model.model_dump(), files, one_seed), settings)
 

@@ -33,7 +33,7 @@ models:
     schedule: halving  # halve the rate once validation stalls; stop when it stalls again
     clip: 1.0
     weight_decay: 5.0e-6
-    epochs: 14
+    epochs: 18
     batch_size: 24
     steps: 8  # of truncated backpropagation; the state carries on
   lstm:

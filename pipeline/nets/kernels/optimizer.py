@@ -54,10 +54,8 @@ def update(
         prefetch(gradient, max(slots[soon], 0))
         factor = np.float32(scale if slot >= 0 else 0)
         for at in range(0, width, LANES):
-            w, step = (
-                strip(weight, row, at, width),
-                factor * strip(gradient, max(slot, 0), at, width)[0],
-            )
+            w = strip(weight, row, at, width)
+            step = factor * strip(gradient, max(slot, 0), at, width)[0]
             if moments.shape[1]:
                 m = strip(moments, row, at, width)
                 mean, square = m[0] + 0.1 * (step - m[0]), m[1] + 0.001 * (step * step - m[1])

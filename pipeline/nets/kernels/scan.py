@@ -186,14 +186,10 @@ def backward(
                 now[0] = if_less(abs(total), VANISHED, 0.0, total)
                 if states == 2:
                     now[1] = if_less(abs(now[1]), VANISHED, 0.0, now[1])
-                saved, earlier = (
-                    strip(kept, packed, unit, units),
-                    strip(before, packed, unit, units),
-                )
-                dx, dz = (
-                    strip(d_projected, source, unit, units),
-                    strip(pending, free + row, unit, units),
-                )
+                saved = strip(kept, packed, unit, units)
+                earlier = strip(before, packed, unit, units)
+                dx = strip(d_projected, source, unit, units)
+                dz = strip(pending, free + row, unit, units)
                 step_back(code, saved, earlier, now, dx, dz)
         d_hidden = d[:alive, :units]
         small_product(pending[free : free + alive], back, d_hidden, d_hidden)

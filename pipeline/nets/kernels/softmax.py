@@ -12,9 +12,10 @@ from pipeline import cores
 from pipeline.nets.kernels.activations import exp
 from pipeline.nets.kernels.compiler import kernel
 from pipeline.nets.kernels.matmul import PANEL, empty, product, transposed, zeros
-from pipeline.nets.kernels.simd import LANES, if_less, strip
+from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
 
 BLOCK = 96  # words scored at a time, so that their scores are still in cache for the maximum
+AHEAD = 8  # words between asking for memory and using it
 
 
 @kernel
@@ -27,14 +28,14 @@ def _exponentials(
     totals[0] = -np.inf
     for first in range(0, words, BLOCK):
         product(table[first : first + BLOCK], columns, nothing, out[first : first + BLOCK])
-        for word in range(first, min(first + BLOCK, words)):
-            for at in range(0, count, LANES):
-                peak, score = (
-                    strip(totals, 0, at, count),
-                    strip(out, word, at, count)[0] + bias[word],
-                )
-                peak[0] = if_less(score, peak[0], peak[0], score)
+        for at in range(0, count, LANES):
+            peak = strip(totals, 0, at, count)[0]
+            for word in range(first, min(first + BLOCK, words)):
+                score = strip(out, word, at, count)[0] + bias[word]
+                peak = if_less(score, peak, peak, score)
+            strip(totals, 0, at, count)[0] = peak
     for word in range(words):
+        prefetch(out, min(word + AHEAD, words - 1))
         for at in range(0, count, LANES):
             place, total = strip(out, word, at, count), strip(totals, 1, at, count)
             value = exp(place[0] + bias[word] - strip(totals, 0, at, count)[0])
@@ -56,10 +57,6 @@ class Softmax:
             for part, block in zip(self.parts, self.blocks, strict=True)
         ]
         self.peaks, self.sums = np.concatenate(cores.spread(jobs, len(table)), axis=1)
-
-    def probabilities(self) -> np.ndarray:
-        """(N, V)"""
-        return np.asarray((np.concatenate(self.blocks, axis=1) / self.sums).T)
 
     def log_probabilities(self, targets: np.ndarray) -> np.ndarray:
         scores = (self.features * self.table[targets]).sum(axis=1) + self.bias[targets]
