@@ -72,8 +72,7 @@ def _experiment(study: str | None = None) -> str:
 
 
 def _print(rows: Iterable[Iterable[object]]) -> None:
-    for row in rows:
-        print(*row, sep="\t")
+    sys.stdout.writelines("\t".join(map(str, row)) + "\n" for row in rows)
 
 
 @app.command()

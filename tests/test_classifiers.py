@@ -39,6 +39,7 @@ VARIANTS = {
     "gru": {"cell": "gru", "readout": "last", "side": "front", "average": 0.5},
     "bilstm": {"cell": "lstm", "bidirectional": True, "layers": 2},
     "adversarial": {"cell": "lstm", "adversarial": 0.2, "virtual_adversarial": 0.2},
+    "frozen": {"cell": "lstm", "freeze_embedding": True, "naive_bayes": 0.2, "average": 0.3},
     "stock": {"cell": "gru", "engine": "keras"},
     "unmasked": {"cell": "lstm", "masking": False, "side": "front"},
     "baseline": {"cell": "baseline"},
@@ -144,6 +145,12 @@ def test_every_learner_takes_the_steps_of_stock_keras(options, monkeypatch):
             np.testing.assert_allclose(learner.weights()[name], theirs, atol=2e-5)
 
 
+def test_a_frozen_embedding_is_saved_as_it_began():
+    settings, data = set_up(cell="gru", freeze_embedding=True, weight_decay=0.5, epochs=1)
+    weights = train_recurrent(settings, data, Job(0)).bundle.weights
+    assert np.array_equal(weights["embedding"], data.table)
+
+
 def test_weight_decay_is_that_of_stock_keras():
     learners = [
         new_learner(*set_up(cell="simple_gru", engine=e, weight_decay=2.0, dropout=0.0), 0)
@@ -156,7 +163,7 @@ def test_weight_decay_is_that_of_stock_keras():
         np.testing.assert_allclose(learners[1].weights()[name], theirs, atol=2e-5)
 
 
-@pytest.mark.parametrize("variant", ["handrolled", "gru", "adversarial", "stock"])
+@pytest.mark.parametrize("variant", ["handrolled", "gru", "adversarial", "frozen", "stock"])
 def test_a_resumed_training_ends_with_the_same_bits(variant, tmp_path):
     settings, data = set_up(**VARIANTS[variant], epochs=3, patience=5)
     assert_resumes_exactly(partial(train_recurrent, settings, data), tmp_path)

@@ -22,7 +22,9 @@ class RecurrentClassifier(Model):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.embedding = None if table is None else self.add_table(table)
+        self.embedding: Any = None
+        if table is not None:
+            self.embedding = (tf.constant if settings.freeze_embedding else self.add_table)(table)
         self.stack = Stack(settings, words if table is None else table.shape[1], settings.readout)
         self.head = dense_layer(settings.width, outputs)
         self.dropout = keras.layers.Dropout(settings.dropout)
@@ -30,7 +32,8 @@ class RecurrentClassifier(Model):
         self.engine, self.built = self.stack.engine, True
 
     def named_weights(self) -> dict[str, Any]:
-        table = {} if self.embedding is None else {"embedding": self.embedding}
+        learns = self.embedding is not None and not self.settings.freeze_embedding
+        table = {"embedding": self.embedding} if learns else {}
         return table | self.stack.named_weights() | dense_weights("head", self.head)
 
     def call(self, index: Tensor, training: bool = False) -> Tensor:
@@ -40,7 +43,8 @@ class RecurrentClassifier(Model):
     def _embed(self, index: Tensor, training: bool) -> Inputs:
         if self.embedding is None:
             return Inputs(None, index)
-        rows, index = Inputs.embedded(self.embedding.value, index)
+        table = self.embedding if self.settings.freeze_embedding else self.embedding.value
+        rows, index = Inputs.embedded(table, index)
         # One mask for each distinct word of the batch, so that each is still multiplied once.
         return Inputs(self.dropout(rows, training=training), index)
 

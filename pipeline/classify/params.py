@@ -75,6 +75,7 @@ class Recurrent(Network, Training):
     readout: Literal["last", "mean", "max"] = "max"
     masking: bool = True
     word_dropout: Share = 0.0
+    freeze_embedding: bool = False
     naive_bayes: Amount = 0.0
     adversarial: Amount = 0.0
     virtual_adversarial: Amount = 0.0
@@ -92,6 +93,7 @@ class Recurrent(Network, Training):
             "activation",
             "engine",
             "weight_decay",
+            "freeze_embedding",
             "adversarial",
             "virtual_adversarial",
         ):
@@ -129,7 +131,12 @@ class Params(Study):
             if is_book(name) and self.dataset.file:
                 raise ValueError(f"models.{name}: the book's models are for IMDB only; remove it")
             if isinstance(model, Recurrent) and self.inputs[model.input].encode.kind == "onehot":
-                for key in ("naive_bayes", "adversarial", "virtual_adversarial"):
+                for key in (
+                    "freeze_embedding",
+                    "naive_bayes",
+                    "adversarial",
+                    "virtual_adversarial",
+                ):
                     if getattr(model, key):
                         raise ValueError(
                             f"models.{name}.{key}: needs an embedding, not one-hot inputs"

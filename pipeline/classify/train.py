@@ -94,12 +94,17 @@ def train_recurrent(settings: Recurrent, data: Encoded, job: Job) -> Trained:
         rest, parts["watched"] = hold_out(data.train)
         data = replace(data, train=rest)
     learner = new_learner(settings, data, job.seed)
-    before = gradient_flow(settings, learner.weights(), data.train.texts)
-    steps = count_batches(len(data.train.texts), settings.batch_size)
+    # A frozen table is no concern of the optimiser or the checkpoint, but the saved model needs it.
+    table = starting_table(settings, data, job.seed) if settings.freeze_embedding else None
+    frozen = Arrays() if table is None else {"embedding": table}
+    before = gradient_flow(settings, frozen | learner.weights(), data.train.texts)
     course = Course(
-        steps, partial(batches, settings, data), partial(measure, settings, data, parts)
+        count_batches(len(data.train.texts), settings.batch_size),
+        partial(batches, settings, data),
+        lambda weights: measure(settings, data, parts, frozen | weights),
     )
-    weights, progress = fit(learner, course, settings, job)
+    learnt, progress = fit(learner, course, settings, job)
+    weights = frozen | learnt
     flow = {"before": before, "after": gradient_flow(settings, weights, data.train.texts)}
     bundle = _bundle(settings, data, weights)
     return Trained(

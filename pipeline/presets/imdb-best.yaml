@@ -12,13 +12,13 @@ dataset:
 
 split:
   seed: 0
-  validation: 0.2
+  validation: 0.05
 
 inputs:
   words:
-    vocabulary: {tokens: mixed, num_words: 60000, min_count: 2}
+    vocabulary: {tokens: mixed, num_words: 100000}
     pad: {length: 1000}
-    encode: {dimension: 128, start: skip_gram, scale: 1.0, epochs: 5, window: 10}
+    encode: {dimension: 256, start: skip_gram, scale: 1.0, epochs: 8, window: 12}
   ngrams:
     vocabulary: {tokens: words, num_words: 100000}
     pad: {length: 3000}

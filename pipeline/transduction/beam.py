@@ -27,8 +27,10 @@ def beam_search(step: Step, count: int, width: int, limit: int) -> tuple[np.ndar
         log_p[ended | (length == limit), END + 1 :] = -np.inf
         log_p[ended, END] = 0
         candidates = (scores.reshape(-1, 1) + log_p).reshape(count, -1)
-        best = np.argsort(-candidates, axis=1, kind="stable")[:, :width]
+        best = np.argpartition(-candidates, width - 1, axis=1)[:, :width]
         scores = np.take_along_axis(candidates, best, axis=1)
+        order = np.lexsort((best, -scores))
+        best, scores = (np.take_along_axis(x, order, axis=1) for x in (best, scores))
         parents = (best // log_p.shape[1] + width * np.arange(count)[:, None]).ravel()
         newest = np.where(np.isfinite(scores), best % log_p.shape[1], END)
         tokens = np.column_stack([tokens[parents], newest.ravel().astype(np.int32)])

@@ -55,10 +55,11 @@ class Transducer:
         for rows in sorted_batches(encoded.lengths, max(1, 512 // beam)):
             step = Decoding(self, encoded.padded(rows), beam)
             tokens, scores = beam_search(step, len(rows), beam, self.config["longest"])
-            for row, outputs, totals in zip(rows, tokens, scores, strict=True):
-                pairs = zip(outputs, totals.tolist(), strict=True)
+            for row, outputs, totals in zip(rows, tokens.tolist(), scores.tolist(), strict=True):
                 found[row] = [
-                    (self.targets.decode(ids[ids != END]), p) for ids, p in pairs if p > -np.inf
+                    (self.targets.decode(ids[: ids.index(END)]), log_p)
+                    for ids, log_p in zip(outputs, totals, strict=True)
+                    if log_p > -np.inf
                 ]
         return found
 

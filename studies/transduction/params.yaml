@@ -1,5 +1,5 @@
 # The encoder-decoder study. docs/transduction.md explains every key.
-seeds: [0]
+seeds: [0, 1]
 tracking:
   experiment: transduction
 
