@@ -1,7 +1,9 @@
 """Language models: distributions, causality, dynamic evaluation and Kneser-Ney."""
 
+import re
 from collections import Counter, defaultdict
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from pipeline.language_model.download import penn_treebank, sentences
 from pipeline.language_model.dynamic import STEPS, dynamic_loss
 from pipeline.language_model.params import Params, Recurrent
 from pipeline.language_model.predictor import LanguageModel, _draw
+from pipeline.language_model.report import rivals
 from pipeline.language_model.stream import END, Lexicon, previous
 from pipeline.language_model.train import train
 from pipeline.text.vocabulary import Vocabulary
@@ -196,3 +199,14 @@ def test_draws_follow_the_sharpened_distribution(temperature, top_k, odds):
     p, rng = np.array([0.4, 0.1, 0.2, 0.3], np.float32), np.random.default_rng(0)
     drawn = [_draw(p, temperature, top_k, rng) for _ in range(5000)]
     np.testing.assert_allclose(np.bincount(drawn) / 5000, np.r_[0, odds] / sum(odds), atol=0.02)
+
+
+def test_the_report_tells_a_tie_from_a_gap():
+    noise = np.random.default_rng(0).normal(-5, 1, (3, 1, 20_000))
+    log_p = {"a": noise[0], "b": noise[1], "c": noise[2] - np.log(1.5)}
+    models = {name: SimpleNamespace(arrays={"validation": x}) for name, x in log_p.items()}
+    tie, gap = rivals(SimpleNamespace(models=models), "a")
+    assert tie.startswith("b cannot be told apart")
+    assert gap.startswith("c is worse")
+    mean, low, high = map(float, re.findall(r"\d\.\d+", gap))
+    assert 1.4 < low < min(mean, 1.5) <= max(mean, 1.5) < high < 1.6

@@ -11,7 +11,10 @@ from ray_cluster import ray_cluster
 from pipeline import params
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
+from pipeline.fingerprint import code_digest
+from pipeline.sweep.run import sliced
 from pipeline.sweep.space import Space
+from pipeline.sweep.trial import Order, run_trial
 
 
 def trials(project):
@@ -89,3 +92,13 @@ def test_ray_gives_the_same_bytes_and_survives_a_killed_worker(light, tmp_path):
     assert [t.user_attrs["note"] for t in trials(remote)] == [
         t.user_attrs["note"] for t in trials(local)
     ]
+
+
+@pytest.mark.parametrize(("hopeless", "epochs"), [([1, 0, 0, 0], 4), ([1, 1, 1, 1], 2)])
+def test_a_slow_start_is_not_pruned(light, monkeypatch, hopeless, epochs):
+    monkeypatch.chdir(light.root)
+    monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
+    settings = params.load(Params)
+    model = settings.models["handrolled"].model_copy(update={"epochs": 4})
+    order = Order(model, 0, code_digest(run_trial.__module__), [2.0 * x for x in hopeless])
+    assert len(run_trial(order, sliced("words", settings)).scores) == epochs

@@ -194,7 +194,7 @@ class Figures:
             "before": (
                 "How much the last state changes with the input that many steps earlier. A "
                 "steep fall is the vanishing gradient: what lies further back can hardly be "
-                "learnt."
+                "learnt. A bidirectional model's line lies on that of its forward twin."
             ),
             "after": (
                 "Gates can learn to keep a path open, and this is what GRU and LSTM exist for. "

@@ -10,7 +10,9 @@ from pipeline.nets import backend
 from pipeline.training.keras_learner import KerasLearner
 
 STEPS = 32  # tokens scored between updates
-AT_ONCE = 64 * STEPS
+# After every AT_ONCE tokens the weights go this share of the way back to the trained ones, so that
+# old topics and the steps' noise fade (Krause et al., 2018).
+AT_ONCE, FADE = 8 * STEPS, 0.15
 
 
 def dynamic_loss(model: LanguageModel, stream: np.ndarray, rate: float) -> float:
@@ -19,7 +21,8 @@ def dynamic_loss(model: LanguageModel, stream: np.ndarray, rate: float) -> float
     settings = model.settings.model_copy(update=plain)
     backend.start(0)
     network = LanguageNetwork(settings, np.zeros(len(model.table)))
-    network.set_named_weights(shift_biases(settings, model.weights, +1))
+    trained = {name: np.asarray(w) for name, w in shift_biases(settings, model.weights, +1).items()}
+    network.set_named_weights(trained)
     learner = KerasLearner(network, settings)
     total = -model.log_shares(stream).sum()
     words = model.outputs(previous(stream))[None]
@@ -28,4 +31,7 @@ def dynamic_loss(model: LanguageModel, stream: np.ndarray, rate: float) -> float
         starts = range(first, min(first + AT_ONCE, len(stream)), STEPS)
         pieces = [(words[:, at : at + STEPS], targets[:, at : at + STEPS]) for at in starts]
         total += learner.train(pieces, np.full(len(pieces), rate, np.float32), first == 0)[0]
+        network.set_named_weights(
+            {name: w + FADE * (trained[name] - w) for name, w in learner.weights().items()}
+        )
     return float(total / len(stream))

@@ -50,7 +50,10 @@ def right_context(
             "True entities are marked."
         ),
     ]
-    for row in [row for row in only if entities(sentences[row][1])][:6]:
+    # Sentences of ordinary words come first: a handle or a link shows little of the context.
+    shown = [row for row in only if entities(sentences[row][1])]
+    shown.sort(key=lambda row: -np.mean([token.isalpha() for token in sentences[row][0]]))
+    for row in shown[:6]:
         tokens, tags = sentences[row]
         guessed = results.models[one].notes["validation"][row].split()
         true, found = (
@@ -116,7 +119,9 @@ def main() -> None:
         validation.figure(results.chart, "validation"),
         test.figure(results.chart, "test"),
         results.curve(
-            "validation_f1", results.models, "Lines are means, and bands span the seeds."
+            "validation_f1",
+            [name for name in results.models if name not in baselines],
+            "Lines are means, and bands span the seeds.",
         ),
     ]
     for both, one in twins(settings)[:1]:

@@ -42,17 +42,17 @@ models:
     units: 256
     layers: 1
     tied: true
-    dropout: 0.3
+    dropout: 0.35
     optimizer: adam
     learning_rate: 0.005
     weight_decay: 0.1
     schedule: one_cycle
     clip: 0.5
-    epochs: 6
+    epochs: 12
     batch_size: 24
     steps: 32
 
 # The SGD rate of dynamic evaluation. A model that is not listed gets none.
 dynamic:
-  rnn: 0.3
-  lstm: 0.1
+  rnn: 1.5
+  lstm: 0.6
