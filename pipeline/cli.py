@@ -42,12 +42,18 @@ def _folders(study: str | None) -> tuple[Path, Path]:
 
 def _model(name: str | None, study: str | None = None) -> Path:
     from pipeline import cores
-    from pipeline.files import project_root
+    from pipeline.files import MODELS, project_root
     from pipeline.training.bundle import find_model
 
     cores.use(cores.available())
-    folder, reports = _folders(study)
-    return find_model(project_root() / folder, project_root() / reports, name)
+    folder, reports = (project_root() / place for place in _folders(study))
+    if study and not (name and Path(name).is_dir()) and not (folder / MODELS).is_dir():
+        add = "" if folder.is_dir() else f"rnnlab init . --study {study} && "
+        raise UserError(
+            f"the {study} study has no models yet. In the project, run `{add}dvc repro "
+            f"studies/{study}/dvc.yaml`."
+        )
+    return find_model(folder, reports, name)
 
 
 def _texts(given: list[str] | None, file: Path | None, encoding: str) -> Iterator[list[str]]:
@@ -102,7 +108,8 @@ def init(
     else:
         project.init(folder, preset, data, test, columns)
     target = f" studies/{study}/dvc.yaml" if study else ""
-    print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro{target}")
+    enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    print(f"Ready. Next: {enter}dvc repro{target}")
 
 
 @app.command()
@@ -297,11 +304,8 @@ def transduce(
     network = Transducer.load(_model(model, "transduction"))
     for chunk in _texts(words, file, encoding):
         chunk = [word.strip() for word in chunk if word.strip()]
-        for word, found in zip(
-            chunk,
-            network.decode([network.tokenize(w) for w in chunk], max(beam, best)),
-            strict=True,
-        ):
+        decoded = network.decode([network.tokenize(word) for word in chunk], max(beam, best))
+        for word, found in zip(chunk, decoded, strict=True):
             _print(
                 (word, network.spell(tokens), f"{math.exp(log_p):.4f}")
                 for tokens, log_p in found[:best]

@@ -10,6 +10,9 @@ SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rat
 
 def run_study(light, tmp_path, study, text, keep, **changes):
     project, folder = light.copy(tmp_path / "project"), f"studies/{study}"
+    command = {"language_model": "score", "tagging": "tag", "transduction": "transduce"}[study]
+    refusal = project.run("rnnlab", command, "a", fails=True)
+    assert f"rnnlab init . --study {study} && dvc repro {folder}/dvc.yaml" in refusal
     project.run("rnnlab", "init", ".", "--study", study)
     (project.root / folder / "mine.txt").write_text(text, encoding="utf-8")
     with project.params(folder) as values:

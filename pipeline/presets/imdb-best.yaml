@@ -12,7 +12,7 @@ dataset:
 
 split:
   seed: 0
-  validation: 0.05
+  validation: 0.05  # the recipe is fixed, so nearly all the reviews train
 
 inputs:
   words:
@@ -31,14 +31,14 @@ models:
     cell: lstm
     bidirectional: true
     input: words
-    units: 96
+    freeze_embedding: true  # or it learns the names of the training films, which test lacks
+    units: 256
     readout: max
-    epochs: 10
+    epochs: 20
     batch_size: 32
-    learning_rate: 0.004
-    dropout: 0.2
-    word_dropout: 0.25
-    adversarial: 3.0
+    learning_rate: 0.0015
+    dropout: 0.4
+    word_dropout: 0.3
   baseline:
     cell: baseline
     input: ngrams

@@ -19,6 +19,7 @@ def _become_mlflow(port: int, message: str, *arguments: str) -> NoReturn:
         raise UserError(f"port {port} is taken. Choose another with --port.") from None
     print(message, flush=True)
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # of MLflow's own libraries
     os.execv(
         sys.executable,
         [sys.executable, "-m", "mlflow", *arguments, "--host", HOST, "--port", str(port)],
