@@ -31,7 +31,7 @@ models:
     cell: lstm
     bidirectional: true
     input: words
-    freeze_embedding: true  # or it learns the names of the training films, which test lacks
+    freeze_embedding: true  # a table that goes on learning does worse on unseen films
     units: 256
     readout: max
     epochs: 20

@@ -120,13 +120,12 @@ class Contest:
             ]
             for c in self.pairs.values()
         ]
+        if not rows:
+            return []
+        corrected = f", and are corrected for all {len(rows)} pairs" if len(rows) > 1 else ""
         note = Paragraph(
             f"Gaps are in points of {self.metric.name}. Intervals and p-values count seed and "
-            f"example noise, and are corrected for all {len(rows)} pairs. The effect size is the "
-            "gap over the standard deviation of one example's gap."
+            f"example noise{corrected}. The effect size is the gap over the standard deviation of "
+            "one example's gap."
         )
-        return (
-            [note, Table(["Pair", "Verdict", "Gap", "Interval", "p", "Effect size"], rows, 2)]
-            if rows
-            else []
-        )
+        return [note, Table(["Pair", "Verdict", "Gap", "Interval", "p", "Effect size"], rows, 2)]

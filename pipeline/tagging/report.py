@@ -50,9 +50,13 @@ def right_context(
             "True entities are marked."
         ),
     ]
-    # Sentences of ordinary words come first: a handle or a link shows little of the context.
+    # Ordinary names come first: a handle or a hashtag shows little of what context does.
     shown = [row for row in only if entities(sentences[row][1])]
-    shown.sort(key=lambda row: -np.mean([token.isalpha() for token in sentences[row][0]]))
+    shown.sort(
+        key=lambda row: sum(
+            tag != "O" and not t.isalpha() for t, tag in zip(*sentences[row], strict=True)
+        )
+    )
     for row in shown[:6]:
         tokens, tags = sentences[row]
         guessed = results.models[one].notes["validation"][row].split()
