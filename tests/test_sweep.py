@@ -9,12 +9,13 @@ from helpers import kill, wait_until
 from ray_cluster import ray_cluster
 
 from pipeline import params
-from pipeline.classify.params import Params
+from pipeline.classify.params import Params, Recurrent
 from pipeline.errors import UserError
 from pipeline.fingerprint import code_digest
 from pipeline.sweep.run import sliced
+from pipeline.sweep.search import Search
 from pipeline.sweep.space import Space
-from pipeline.sweep.trial import Order, run_trial
+from pipeline.sweep.trial import Order, Outcome, run_trial
 
 
 def trials(project):
@@ -102,3 +103,16 @@ def test_a_slow_start_is_not_pruned(light, monkeypatch, hopeless, epochs):
     model = settings.models["handrolled"].model_copy(update={"epochs": 4})
     order = Order(model, 0, code_digest(run_trial.__module__), [2.0 * x for x in hopeless])
     assert len(run_trial(order, sliced("words", settings)).scores) == epochs
+
+
+def test_no_setting_is_tried_twice_while_others_are_left(tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.sweep.search.STORE", tmp_path / "sweeps.db")
+    axes = {"units": optuna.distributions.IntDistribution(1, 8)}
+    search, drawn = Search("gru", Recurrent(cell="gru", input="x", units=3), axes, None), []
+    for _ in range(5):  # two at a time, as on two cores
+        for trial in [search.ask(), search.ask()]:
+            drawn.append(trial.params["units"])
+            search.tell(trial, Outcome("COMPLETE", [drawn[-1] / 10]))
+    assert drawn[0] == 3
+    assert len(set(drawn[:7])) == 7
+    assert len(search.finished()) == 10

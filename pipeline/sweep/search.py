@@ -1,18 +1,22 @@
 """One model's Optuna study, kept in a file so that a killed sweep resumes."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from pipeline.classify.params import Baseline, Recurrent
 from pipeline.files import digest
+from pipeline.sweep.space import rounded
 from pipeline.sweep.trial import Outcome
 
 STORE = Path(".rnnlab/sweeps.db")
 MARGIN = 0.01  # a trial is hopeless this far below three quarters of the finished ones
+REDRAWS = 20
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
@@ -41,7 +45,7 @@ class Search:
         self.begun = len(self.finished())
 
     def finished(self) -> list[FrozenTrial]:
-        """The trials that count toward the budget: all but those that a kill cut off."""
+        """The trials that count toward the budget: all but repeats, and those a kill cut off."""
         return [t for t in self.study.trials if t.state.is_finished() and "note" in t.user_attrs]
 
     def best(self) -> FrozenTrial | None:
@@ -50,12 +54,23 @@ class Search:
         )
 
     def ask(self) -> Trial:
+        """Settings that have not been tried, as far as the space has any."""
         self.begun += 1
-        # Seeded by the trial's number, so that a resumed sweep does not draw the same values again.
-        self.study.sampler = optuna.samplers.TPESampler(
-            seed=self.begun, n_startup_trials=5, constant_liar=True
-        )
-        return self.study.ask(self.axes)
+        running = self.study.get_trials(states=[TrialState.RUNNING])
+        tried = [rounded(trial.params) for trial in (*self.finished(), *running)]
+        for redraw in itertools.count():
+            # Seeded by the trial's number, so that a resumed sweep draws what it would have. TPE
+            # favours what did well, which a repeat just did, so a redraw is at random.
+            self.study.sampler = (
+                RandomSampler(self.begun * REDRAWS + redraw)
+                if redraw
+                else TPESampler(seed=self.begun, n_startup_trials=5, constant_liar=True)
+            )
+            trial = self.study.ask(self.axes)
+            if redraw == REDRAWS or rounded(trial.params) not in tried:
+                break
+            self.study.tell(trial, state=TrialState.FAIL)  # without a note, so it does not count
+        return trial
 
     def hopeless(self) -> list[float]:
         curves = [

@@ -82,8 +82,11 @@ def _xlsx(path: Path, header: Row, rows: Iterator[Row]) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
 
-    def as_text(value: str) -> WriteOnlyCell:
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+    def as_text(value: str) -> object:
+        value = ILLEGAL_CHARACTERS_RE.sub(" ", value)
+        if not value.startswith(("=", "#")):  # only these are taken for a formula or an error
+            return value
+        cell = WriteOnlyCell(sheet, value)
         cell.data_type = "s"
         return cell
 
