@@ -52,7 +52,7 @@ inputs:
 ensembles: []
 
 # To add a model, add an entry. The first five get the same data, units, epochs and batches.
-# Their learning_rate, dropout and clip are the best of one `rnnlab sweep`.
+# Their learning_rate, dropout and clip come from `rnnlab sweep`; docs/sweeps.md has its scores.
 models:
   handrolled:  # plain NumPy
     cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline

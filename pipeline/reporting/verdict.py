@@ -79,8 +79,9 @@ class Contest:
         if networks and baselines:
             network = networks[0]
             baseline = next(name for name in self.ranking if name in baselines)
+            tested = f"On test, {test.judge(network, baseline)} " if test else ""
             said.append(
-                f"The best recurrent model is {network}. {self.judge(network, baseline)} "
+                f"The best recurrent model is {network}. {self.judge(network, baseline)} {tested}"
                 f"{network} takes {seconds[network]:,.1f} s of one core to train, and {baseline} "
                 f"{seconds[baseline]:,.1f} s."
             )
