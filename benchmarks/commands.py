@@ -100,7 +100,7 @@ def main(tasks):
         print(f"\n| {task} | 10,000 sentences | 200,000 |\n| --- | ---: | ---: |")
         for name, costs in found.items():
             cells = (f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in costs)
-            print("", name, *cells, "", sep=" | ", flush=True)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def halves(rows):

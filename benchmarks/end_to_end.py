@@ -47,7 +47,7 @@ def run(command, folder):
         if process.poll() is not None:
             break
         with suppress(psutil.Error):
-            if tick % 10 == 0:
+            if tick < 20 or tick % 10 == 0:  # a reading is costly, so long jobs get fewer
                 peak = max(
                     peak, sum(p.memory_full_info().pss for p in (process, *process.children(True)))
                 )
