@@ -3,7 +3,11 @@
 import itertools
 import json
 
+import pytest
 from helpers import tagged_sentences
+
+from pipeline.files import RAW, read_json
+from pipeline.stages.download import SPLITS, Corpus, save_corpus
 
 SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
 
@@ -25,6 +29,22 @@ def run_study(light, tmp_path, study, text, keep, **changes):
         run.data.tags["model"] for run in project.runs(study) if run.data.tags["current"] == "true"
     ) == sorted(keep)
     return project, project.json(f"reports/{study}/metrics.json")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, [range(80), range(80, 90), range(90, 100)]),
+        ({"test": "own.txt"}, [range(90), range(90, 100), [100]]),
+        ({"validation": "own.txt"}, [range(90), [100], range(90, 100)]),
+    ],
+)
+def test_a_missing_part_is_taken_out_of_train(tmp_path, monkeypatch, files, expected):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.txt").write_text("\n".join(map(str, range(100))))
+    (tmp_path / "own.txt").write_text("100")
+    save_corpus(Corpus(train="train.txt", **files), None, lambda _, lines: list(map(int, lines)))
+    assert [read_json(RAW / f"{split}.json") for split in SPLITS] == list(map(list, expected))
 
 
 def test_a_character_model_of_korean_text(light, tmp_path):
@@ -81,4 +101,7 @@ def test_transduction(light, tmp_path):
         light, tmp_path, "transduction", text, {"attention": SMALL | {"units": 16, "epochs": 8}}
     )
     assert metrics["attention"]["test"]["word_error_rate"] < 0.3
+    parts = [project.json(f"studies/transduction/{RAW}/{split}.json") for split in SPLITS]
+    sources = sorted(tuple(source) for part in parts for source, _ in part)
+    assert sources == list(itertools.product("abcdefg", repeat=3))  # each in one part
     assert project.run("rnnlab", "transduce", "Bad").startswith("Bad\tB A D\t")

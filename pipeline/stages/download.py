@@ -46,8 +46,8 @@ def save_corpus(
     tenth = max(1, len(parts["train"]) // 10)
     for split in ("test", "validation"):
         if split not in parts:  # the end of the training file, since neighbours resemble each other
-            parts["train"] = parts["train"][:-tenth]
             parts[split] = parts["train"][-tenth:]
+            del parts["train"][-tenth:]
     if not parts["train"]:
         raise UserError(
             f"{corpus.train} has too few sentences to hold any out. It needs three or more."
