@@ -1,9 +1,10 @@
 """Opening a user's text file."""
 
 import codecs
+import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 from pydantic import AfterValidator
 
@@ -25,16 +26,31 @@ Encoding = Annotated[str, AfterValidator(_known)]
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """The file's lines, each ending in a plain newline whatever the file uses, without a BOM."""
+    with path.open("rb") as file:
+        yield from decode_lines(file, str(path), encoding)
+
+
+def decode_lines(file: IO[bytes], name: str, encoding: str) -> Iterator[str]:
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        with path.open(encoding=codec) as file:
-            for number, line in enumerate(file):
+        with io.TextIOWrapper(file, encoding=codec) as text:
+            for number, line in enumerate(text):
                 if number == 0 and "\0" in line[:2]:  # UTF-16 is valid in many an encoding
                     raise UnicodeError
                 yield line
     except (UnicodeError, LookupError):
-        raise UserError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or set `encoding` (in "
-            "params.yaml, or --encoding) to the one that it uses, such as cp1252, cp949 or "
-            "utf-16."
-        ) from None
+        raise wrong_encoding(name, encoding) from None
+
+
+def wrong_encoding(name: str, encoding: str) -> UserError:
+    return UserError(
+        f"{name} is not {encoding} text. Save it as UTF-8, or set `encoding` (in params.yaml, or "
+        "--encoding) to the one that it uses, such as cp1252, cp949 or utf-16."
+    )
+
+
+def well_formed(text: str) -> str:
+    """JSON and xlsx can hold half of a surrogate pair, which UTF-8 cannot. It becomes U+FFFD."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
