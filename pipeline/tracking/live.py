@@ -13,11 +13,16 @@ from pipeline.tracking.store import Store, explained
 Record = Mapping[str, Any]
 
 
+def source_tags(commit: str) -> dict[str, str]:
+    """MLflow shows a commit only beside a source's name."""
+    tags = {"mlflow.source.name": "dvc repro", "mlflow.source.type": "LOCAL"}
+    return tags | ({"mlflow.source.git.commit": commit} if commit else {})
+
+
 def start_run(store: Store, record: Record, seed: int, origin: Record) -> str:
     tags = {"model": record["model"], "seed": seed, "data_digest": record["data_digest"]}
-    tags |= {f"environment.{name}": value for name, value in origin["environment"].items()}
-    if origin["commit"]:
-        tags["mlflow.source.git.commit"] = origin["commit"]
+    tags |= {f"environment.{name}": value for name, value in origin.get("environment", {}).items()}
+    tags |= source_tags(origin.get("commit", ""))
     parameters = {"model": record["model"], "seed": seed, **record["parameters"]}
     return store.start_run(f"{record['model']} seed {seed}", parameters, tags)
 
@@ -78,6 +83,4 @@ class LiveRuns:
                 action(self.store)
         except UserError:
             self.working = False
-            print(
-                "MLflow is not answering. Training goes on; `track` will log it.", file=sys.stderr
-            )
+            print("MLflow failed. Training goes on; `track` logs it or says why.", file=sys.stderr)

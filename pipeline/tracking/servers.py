@@ -1,66 +1,55 @@
-"""Thin launchers of MLflow's UI and its model server. Both listen on loopback only."""
+"""Listening on loopback only, and a thin launcher of MLflow's UI."""
 
 import os
 import socket
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
+from urllib.parse import quote, urlencode
 
 from pipeline.errors import UserError
-from pipeline.tracking.store import Store, explained
 
 HOST = "127.0.0.1"
 
 
-def _become_mlflow(port: int, message: str, *arguments: str) -> NoReturn:
+def listen(port: int) -> socket.socket:
+    """Bound, and not yet accepting. Only a socket that names TCP gets asyncio's TCP_NODELAY."""
+    bound = socket.socket(proto=socket.IPPROTO_TCP)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        socket.create_server((HOST, port)).close()
+        bound.bind((HOST, port))
     except OSError:
         raise UserError(f"port {port} is taken. Choose another with --port.") from None
-    print(message, flush=True)
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # of MLflow's own libraries
-    os.execv(
-        sys.executable,
-        [sys.executable, "-m", "mlflow", *arguments, "--host", HOST, "--port", str(port)],
-    )
+    return bound
 
 
-def ui(experiment: str, port: int) -> None:
+def ui(experiment: str, verdict: Mapping[str, Any] | None, port: int) -> None:
+    from pipeline.tracking.store import Store, explained
+
     with explained():
         store = Store(experiment)
     # Without the workflow type, MLflow opens on an empty page of traces.
-    page = f"#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+    query = {"workflowType": "machine_learning"}
+    if verdict:
+        metric = f"metrics.`validation_{verdict['metric']}`"
+        query["searchFilter"] = f"tags.current != 'false' and tags.checkout = '{store.checkout}'"
+        query["orderByKey"] = metric
+        query["orderByAsc"] = "false" if verdict["higher_is_better"] else "true"
+        query["selectedColumns"] = f"attributes.`Dataset`,attributes.`Version`,{metric}"
+    page = f"#/experiments/{store.experiment_id}/runs?{urlencode(query, quote_via=quote)}"
     if store.uri.startswith("http"):
         print(f"Open {store.uri.rstrip('/')}/{page}")
         return
-    os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
-    message = f"Open http://{HOST}:{port}/{page} (it answers in a few seconds; Ctrl-C stops it)"
-    _become_mlflow(port, message, "ui", "--workers", "1", "--uvicorn-opts", "--log-level warning")
-
-
-def serve(experiment: str, model: str | None, port: int) -> None:
-    """The champion, or the current run's version of a named model."""
-    with explained():
-        store = Store(experiment)
-        current = {
-            run.info.run_id for run in store.own_runs() if run.data.tags.get("current") == "true"
-        }
-        versions = [
-            v
-            for v in store.client.search_model_versions(f"name = '{experiment}'")
-            if v.run_id in current
-        ]
-    named = [int(version.version) for version in versions if model in (None, version.tags["model"])]
-    if not named:
-        known = ", ".join(sorted({version.tags["model"] for version in versions}))
-        raise UserError(
-            f"no model {model} is registered. Choose from {known}."
-            if known
-            else "no model is registered. Run `dvc repro` first."
-        )
-    uri = f"models:/{experiment}/{max(named)}" if model else f"models:/{experiment}@champion"
-    message = (
-        f'Serving {uri}. POST {{"inputs": {{"text": ["..."]}}}} to http://{HOST}:{port}/invocations'
+    listen(port).close()
+    print(
+        f"Open http://{HOST}:{port}/{page}\nIt answers in a few seconds; Ctrl-C stops it.",
+        flush=True,
     )
-    _become_mlflow(port, message, "models", "serve", "--model-uri", uri, "--env-manager", "local")
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
+    os.environ["MLFLOW_REGISTRY_STORE_URI"] = store.registry_uri
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # of MLflow's own libraries
+    options = ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    place = ["--host", HOST, "--port", str(port)]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *options, *place])

@@ -1,87 +1,50 @@
-"""The MLflow store: finding it, opening it safely, and the runs that belong to this checkout."""
+"""The MLflow store: opening it safely, its files, and the runs that belong to this checkout."""
 
 import gc
 import logging
 import os
-import re
 import socket
-import sqlite3
 import time
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote
 
 import psutil
 from filelock import FileLock
 
 from pipeline.errors import UserError
 from pipeline.files import workspace_root, write_text
+from pipeline.tracking import database, names
+from pipeline.tracking.connection import (
+    artifact_path,
+    configure,
+    database_path,
+    explained,
+    patient,
+    redact,
+    registry_uri,
+)
 
-SETTINGS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a dead server holds a call for minutes
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-}
-# Every column in which MLflow's database names a file.
-PATH_COLUMNS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "model_versions": ["source", "storage_location"],
-}
+__all__ = ["Store", "explained", "is_gone", "redact", "this_process"]
 
 
-def configure() -> str:
-    """Set MLflow's environment, and return the tracking URI. A password leaves it if it can."""
-    for name, value in SETTINGS.items():
-        os.environ.setdefault(name, value)
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace_root() / 'mlflow.db'}"
-    if uri.startswith("http") and (parts := urlsplit(uri)).username:
-        os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
-        os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
-        uri = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    if uri.startswith("sqlite:///"):  # a study or a scratch copy runs in another folder
-        uri = f"sqlite:///{workspace_root() / uri.removeprefix('sqlite:///')}"
-    os.environ["MLFLOW_TRACKING_URI"] = uri
-    return uri
-
-
-def redact(text: str) -> str:
-    text = re.sub(r"://\S*@", "://", text)
-    return re.sub(r"(?i)\b(password|pwd|token|secret)=[^&\s]*", r"\1=...", text)
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """MLflow fails in the ways of every layer beneath it. Say so in a line, without passwords."""
+def import_mlflow() -> Any:
+    """Quietly, and with its telemetry off."""
+    configure()
+    warnings.filterwarnings("ignore", module="mlflow")
+    gc.disable()  # Python would scan its modules for garbage as they load, and at exit: a second
     try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:
-        cause = redact(str(error)).strip().partition("\n")[0][:300] or type(error).__name__
-        raise UserError(
-            f"MLflow at {redact(configure())} failed: {cause}\nAll results are kept. Once it is "
-            "back, or MLFLOW_TRACKING_URI is corrected, `dvc repro` logs what is missing."
-        ) from None
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Python would scan MLflow's modules for garbage as they load and again at exit: a second."""
-    gc.disable()
-    try:
-        yield
+        import mlflow
+        import mlflow.store.tracking.sqlalchemy_store
     finally:
         gc.freeze()
         gc.enable()
+    for library in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    return mlflow
 
 
 def this_process() -> str:
@@ -104,42 +67,57 @@ class Store:
 
     def __init__(self, experiment: str) -> None:
         self.name, self.uri = experiment, configure()
-        local = self.uri.startswith("sqlite:///")
-        self.database = Path(self.uri.removeprefix("sqlite:///")) if local else None
+        self.registry_uri = registry_uri()
+        self.database = database_path(self.uri)
+        self._registry_database = database_path(self.registry_uri)
         state = workspace_root() / ".rnnlab"
         with FileLock(state / "checkout.lock"):
             if not (state / "checkout").is_file():
                 write_text(state / "checkout", uuid.uuid4().hex)
         self.checkout = (state / "checkout").read_text()
-        self.lock = FileLock(f"{self.database}.lock" if local else state / "mlflow.lock")
+        self.lock = FileLock(f"{self.database}.lock" if self.database else state / "mlflow.lock")
 
-        warnings.filterwarnings("ignore", module="mlflow")
-        with _without_collection():
-            from mlflow import MlflowClient
-            from mlflow.store.tracking import sqlalchemy_store  # noqa: F401
-
-        for library in ("mlflow", "alembic", "urllib3"):
-            logging.getLogger(library).setLevel(logging.CRITICAL)
+        mlflow = import_mlflow()
         with self.lock:  # two processes that create a database at once both fail
-            if self.database and not self.database.exists():
-                _create_database(self.database)
-            self.client: Any = MlflowClient(self.uri, self.uri)
+            if self.database:
+                database.prepare(self.database)
+            if self._registry_database and self._registry_database != self.database:
+                with FileLock(f"{self._registry_database}.lock"):
+                    database.prepare(self._registry_database)
+            self.client: Any = mlflow.MlflowClient(self.uri, self.registry_uri)
             self.experiment_id = self._open_experiment()
 
+    @property
+    def registered_name(self) -> str:
+        """Worked out when asked for, so that a task without a model needs no registry."""
+        return names.registered_name(self.name, self.registry_uri)
+
     def _open_experiment(self) -> str:
-        home = str(self.database.parent / "mlruns" / self.name) if self.database else None
-        found = self.client.get_experiment_by_name(self.name)
+        name = names.experiment_name(self.name, self.uri)
+        home = database.home(self.database, self.name) if self.database else None
+        found = self.client.get_experiment_by_name(name)
         if found is None:
-            return str(self.client.create_experiment(self.name, home, {"rnnlab": "true"}))
+            return str(self.client.create_experiment(name, home, {"rnnlab": "true"}))
         if found.lifecycle_stage != "active":
             raise UserError(
-                f"the MLflow experiment {self.name} is deleted. Restore it with `mlflow "
+                f"the MLflow experiment {name} is deleted. Restore it with `mlflow "
                 f"experiments restore -x {found.experiment_id}`, or change tracking.experiment "
                 "in params.yaml."
             )
         if self.database and home and "rnnlab" in found.tags and found.artifact_location != home:
-            _relocate(self.database, found.artifact_location, home)
+            self._follow_move(self.database, found.artifact_location, home)
         return str(found.experiment_id)
+
+    def _follow_move(self, tracking: Path, old: str, new: str) -> None:
+        folder, registry = artifact_path(old), self._registry_database
+        if not folder or folder.parts[-2:] != ("mlruns", self.name):
+            return  # a server on this database chose the place
+        # The registry goes first, so that a kill between the two is made good. One outside the
+        # project stays with the original, if this is only a copy.
+        separate = registry != tracking
+        if registry and separate and (tracking.parent in registry.parents or not folder.exists()):
+            database.relocate(registry, old, new)
+        database.relocate(tracking, old, new)
 
     def own_runs(self) -> list[Any]:
         """This checkout's runs, newest first."""
@@ -179,9 +157,35 @@ class Store:
         if metrics:
             self.client.log_batch(run, metrics)
 
+    def upload(self, run_id: str, folder: Path, place: str) -> str:
+        """Log a folder's files under `place` among a run's artifacts, and return their URI."""
+        root = self.client.get_run(run_id).info.artifact_uri  # fails soon if the server is down
+        with patient():
+            self.client.log_artifacts(run_id, str(folder), place)
+        return f"{root.rstrip('/')}/{quote(place) if artifact_path(root) else place}"
+
+    def download(self, uri: str, scratch: Path) -> Path:
+        """A folder with these artifacts: their own if it is local, or else one in `scratch`."""
+        from mlflow.artifacts import download_artifacts
+
+        if folder := artifact_path(uri):
+            if not folder.is_dir():
+                raise UserError(
+                    f"MLflow's files at {folder} are missing. `dvc repro` logs those of the "
+                    "current models again."
+                )
+            return folder
+        self.client.get_experiment(self.experiment_id)  # fails soon if the server is down
+        with patient():
+            copy = download_artifacts(
+                uri, dst_path=str(scratch), tracking_uri=self.uri, registry_uri=self.registry_uri
+            )
+        return Path(copy)
+
     def holds(self, artifacts: str) -> bool:
         """False if a local store's files have been deleted. A server looks after its own."""
-        return not self.database or Path(artifacts).is_dir()
+        folder = artifact_path(artifacts)
+        return not self.database or not folder or folder.is_dir()
 
     def close_abandoned(self, runs: Sequence[Any]) -> None:
         for run in runs:
@@ -198,26 +202,3 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
-
-
-def _create_database(path: Path) -> None:
-    """Build it under another name: a kill among MLflow's migrations leaves it unusable."""
-    from mlflow import MlflowClient
-
-    partial = path.with_name(f"{path.name}.partial")
-    for leftover in (*path.parent.glob(f"{partial.name}*"), path.with_name(f"{path.name}-journal")):
-        leftover.unlink(missing_ok=True)
-    MlflowClient(f"sqlite:///{partial}").search_experiments()
-    partial.replace(path)
-
-
-def _relocate(database: Path, old: str, new: str) -> None:
-    """MLflow stores absolute paths. After the project has moved, point them at the new place."""
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        for table, columns in PATH_COLUMNS.items():
-            for column in columns:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
-                    {"old": old, "new": new},
-                )
