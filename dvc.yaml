@@ -1,24 +1,25 @@
 # The classification pipeline. Its settings are in params.yaml.
 #
-# No stage lists source files. `check` writes a fingerprint of the code that each stage imports
-# and of the files of yours that it reads, and each stage depends on its own.
+# No stage lists source files. `check` writes a fingerprint of the code, libraries and settings
+# behind each stage, and each stage depends on its own. It also lists your data under `download`.
 stages:
   check:
     desc: Validate params.yaml, and fingerprint each stage's code.
-    cmd: python -m pipeline.classify.check
+    cmd: python -P -m pipeline.stage classify.check
     always_changed: true
     outs: [artifacts/fingerprints]
+    meta: {rnnlab: 2}  # the version of these stages
 
   download:
     desc: Fetch and verify IMDB, or read your files.
-    cmd: python -m pipeline.classify.download
+    cmd: python -P -m pipeline.stage classify.download
     deps: [artifacts/fingerprints/download]
     params: [dataset]
     outs: [artifacts/raw]
 
   split:
-    desc: Cut seeded, stratified parts that share no text.
-    cmd: python -m pipeline.classify.split
+    desc: Cut parts that share no text or group.
+    cmd: python -P -m pipeline.stage classify.split
     deps: [artifacts/fingerprints/split, artifacts/raw]
     params: [dataset, split]
     outs: [artifacts/data]
@@ -26,25 +27,24 @@ stages:
   vocabulary:
     foreach: ${inputs}
     do:
-      cmd: python -m pipeline.classify.vocabulary ${key}
-      deps: [artifacts/fingerprints/vocabulary, artifacts/data/train.parquet]
-      params:
-        - inputs.${key}.vocabulary
+      cmd: python -P -m pipeline.stage classify.vocabulary ${key}
+      deps:
+        - artifacts/fingerprints/vocabulary-${key}
+        - artifacts/data/train.parquet
       outs:
         - artifacts/inputs/${key}/words.json
 
   pad:
     foreach: ${inputs}
     do:
-      cmd: python -m pipeline.classify.pad ${key}
+      cmd: python -P -m pipeline.stage classify.pad ${key}
       deps:
-        - artifacts/fingerprints/pad
+        - artifacts/fingerprints/pad-${key}
         - artifacts/data/train.parquet
         - artifacts/data/validation.parquet
         - artifacts/data/unlabelled.parquet
         - artifacts/inputs/${key}/words.json
       params:
-        - inputs.${key}.vocabulary
         - inputs.${key}.pad
       outs:
         - artifacts/inputs/${key}/ids.npz
@@ -53,7 +53,7 @@ stages:
   encode:
     foreach: ${inputs}
     do:
-      cmd: python -m pipeline.classify.encode ${key}
+      cmd: python -P -m pipeline.stage classify.encode ${key}
       deps:
         - artifacts/fingerprints/encode-${key}
         - artifacts/inputs/${key}/words.json
@@ -66,10 +66,12 @@ stages:
   train:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.classify.train ${key}
+      cmd: python -P -m pipeline.stage classify.train ${key}
       deps:
-        - artifacts/fingerprints/train
+        - artifacts/fingerprints/train-${key}
         - artifacts/data/classes.json
+        - artifacts/data/train.parquet
+        - artifacts/data/validation.parquet
         - artifacts/inputs/${item.input}/words.json
         - artifacts/inputs/${item.input}/ids.npz
         - artifacts/inputs/${item.input}/table.npz
@@ -78,32 +80,29 @@ stages:
         - models.${key}
         - inputs.${item.input}
       outs:
-        - models/${key}
-        - artifacts/timings/train-${key}.json
+        - artifacts/trained/${key}
 
   evaluate:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.classify.evaluate ${key}
+      cmd: python -P -m pipeline.stage classify.evaluate ${key}
       deps:
-        - artifacts/fingerprints/evaluate
-        - artifacts/data/validation.parquet
-        - artifacts/data/test.parquet
-        - models/${key}
-      params: [ensembles]
+        - artifacts/fingerprints/evaluate-${key}
+        - artifacts/data
+        - artifacts/inputs/${item.input}/summary.json
+        - artifacts/trained/${key}
       outs:
+        - models/${key}
         - artifacts/evaluations/${key}
-        - artifacts/timings/evaluate-${key}.json
 
   report:
     desc: Compare the models.
-    cmd: python -m pipeline.classify.report
+    cmd: python -P -m pipeline.stage classify.report
     deps:
       - artifacts/fingerprints/report
       - artifacts/data
       - artifacts/inputs
       - artifacts/evaluations
-      - artifacts/timings
     params: [dataset, inputs, models]
     outs:
       - reports/report.md: {cache: false}
@@ -114,14 +113,17 @@ stages:
       - reports/verdict.json: {cache: false}
       - reports/environment.json: {cache: false}
       - reports/curves.csv: {cache: false}
+      - reports/classes.csv: {cache: false}
       - reports/table.csv: {cache: false}
       - reports/table.tex: {cache: false}
+      - reports/costs.json: {cache: false, persist: true}
+      - artifacts/examples.csv
 
   track:
     desc: Make MLflow agree with the results above.
-    cmd: python -m pipeline.classify.track
+    cmd: python -P -m pipeline.stage classify.track
     always_changed: true
-    deps: [reports/metrics.json]
+    deps: [reports/metrics.json, reports/verdict.json]
 
 metrics:
   - reports/metrics.json

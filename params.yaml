@@ -10,7 +10,11 @@ dataset:
   unlabelled: false  # let word vectors and virtual adversarial training read 50,000 more reviews
   limit: null  # use a sample of this many reviews
 
-split:
+verdict:
+  metric: accuracy  # the one that decides; docs/report.md lists the others
+  margin: 0.01  # a model shown to be within this of the best is as good
+
+split:  # by film
   seed: 0
   validation: 0.2
 

@@ -13,14 +13,14 @@ def rnnlab(stream):
 
     from pipeline import cores
     from pipeline.language_model.network import LanguageNetwork
-    from pipeline.language_model.params import Recurrent
+    from pipeline.language_model.params import LanguageModelSettings
     from pipeline.nets import backend
     from pipeline.training.keras_learner import KerasLearner
 
     cores.dedicate(1)
     backend.start(0)
     sizes = {"embedding": UNITS, "units": UNITS, "batch_size": BATCH}
-    settings = Recurrent(cell="lstm", tied=True, dropout=0.3, clip=0.5, **sizes)
+    settings = LanguageModelSettings(cell="lstm", tied=True, dropout=0.3, clip=0.5, **sizes)
     learner = KerasLearner(LanguageNetwork(settings, np.ones(WORDS)), settings)
     batches = [(ids[:, :-1].copy(), ids[:, 1:].copy()) for ids in stream]
     return lambda: learner.train(batches, np.full(COUNT, 1e-3, np.float32), True)

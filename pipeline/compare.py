@@ -1,10 +1,12 @@
 """Today's metrics against those of a git revision, beside the noise between seeds."""
 
 import json
+import math
 import statistics
-import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scipy import special
 
@@ -12,9 +14,12 @@ from pipeline.errors import UserError
 from pipeline.files import read_json
 from pipeline.reporting.document import Paragraph, Table, markdown
 from pipeline.stats import LEVEL
+from pipeline.study.dvc import git
+from pipeline.study.place import Place
 
 # What a model without seeds, such as the baseline, may lose. It covers rounding elsewhere.
 FLOOR = 0.002
+PASSED, REGRESSED, REFUSED = 0, 1, 3  # exit codes
 
 
 @dataclass(frozen=True)
@@ -39,28 +44,58 @@ class Change:
         return max(error * float(special.stdtrit(freedom, 1 - LEVEL / tests)), FLOOR)
 
 
-def _at_revision(revision: str, path: Path) -> bytes | None:
-    def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(["git", *arguments], capture_output=True, check=False)
+def _commit(root: Path, revision: str) -> str:
+    """DVC keeps an experiment as a ref of its own."""
+    listing = ["for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/exps"]
+    refs = [ref for ref in (git(root, *listing) or "").split() if ref.endswith(f"/{revision}")]
+    for name in (revision, *refs):
+        if commit := git(
+            root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        ):
+            return commit
+    raise UserError(
+        f"{revision} is no git revision or DVC experiment here. Check its name, or fetch it."
+    )
 
-    commit = git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    if commit.returncode:
-        raise UserError(f"{revision} is no git revision here. Check its name, or fetch it.")
-    shown = git("show", f"{commit.stdout.decode().strip()}:./{path.as_posix()}")
-    return None if shown.returncode else shown.stdout
+
+def _refusal(then: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    if "validation_rows" not in then:
+        return "its results do not say which rows they were validated on"
+    if then["validation_rows"] != now.get("validation_rows"):
+        return "the validation rows differ, so a change of score may be a change of rows"
+    if (then["metric"], then.get("focus")) != (now["metric"], now.get("focus")):
+        return "the metric or its focus differs, and with it the decision rule"
+    return None
 
 
-def compare(revision: str, folder: Path) -> tuple[str, bool]:
-    """A Markdown summary, and whether the main metric got worse on validation."""
-    if not (folder / "seeds.json").is_file():
-        raise UserError(f"there is no {folder / 'seeds.json'}. Run `dvc repro` first.")
-    now = read_json(folder / "seeds.json")
-    verdict = read_json(folder / "verdict.json")
-    if (saved := _at_revision(revision, folder / "seeds.json")) is None:
+def _outcome(change: Change, tests: int, verdict: Mapping[str, Any]) -> str:
+    """One seed shows no noise. It is still judged where the change is wider than its interval."""
+    noise, unsure = change.noise(tests), "within noise"
+    if noise is None:
+        low, high = verdict["models"].get(change.row, {}).get("interval", (0, math.inf))
+        noise, unsure = max(high - low, FLOOR), "cannot judge" if change.gap else "the same"
+    if abs(change.gap) <= noise:
+        return unsure
+    return "better" if (change.gap > 0) == verdict["higher_is_better"] else "WORSE"
+
+
+def compare(revision: str, place: Place) -> tuple[str, int]:
+    """A Markdown summary, and an exit code."""
+    names = ("seeds.json", "verdict.json")
+    if not all((place.reports / name).is_file() for name in names):
+        raise UserError(f"there are no results in {place.reports}. Run `dvc repro` first.")
+    now, verdict = (read_json(place.reports / name) for name in names)
+    commit = _commit(place.root, revision)
+    saved = [git(place.reports, "show", f"{commit}:./{name}") for name in names]
+    if not all(saved):
         return markdown(
-            Paragraph(f"{revision} has no {folder / 'seeds.json'}, so there is nothing to compare.")
-        ), False
-    then = json.loads(saved)
+            Paragraph(f"{revision} has no results, so there is nothing to compare.")
+        ), PASSED
+    then, earlier = (json.loads(text or "") for text in saved)
+    if reason := _refusal(earlier, verdict):
+        mend = "To judge two saved models on the same rows, give rnnlab evaluate --model twice."
+        return markdown(Paragraph(f"Cannot compare with {revision}: {reason}. {mend}")), REFUSED
+
     changes = [
         Change(row, split, metric, list(then[row][split][metric].values()), list(seeds.values()))
         for row, splits in now.items()
@@ -69,34 +104,25 @@ def compare(revision: str, folder: Path) -> tuple[str, bool]:
         if metric in then.get(row, {}).get(split, {})
     ]
     judged = [c for c in changes if (c.split, c.metric) == ("validation", verdict["metric"])]
-    sign = 1 if verdict["higher_is_better"] else -1
-    rows = []
-    worse = []
-    for change in sorted(changes, key=lambda change: change not in judged):
-        noise, outcome = change.noise(max(len(judged), 1)), ""
-        if change in judged and noise is not None:
-            outcome = (
-                "within noise"
-                if abs(change.gap) <= noise
-                else "better"
-                if sign * change.gap > 0
-                else "WORSE"
-            )
-            worse += [change.row] * (outcome == "WORSE")
-        numbers = [f"{statistics.fmean(values):.4f}" for values in (change.before, change.after)]
-        numbers += [
+    tests = max(len(judged), 1)
+    outcomes = {change.row: _outcome(change, tests, verdict) for change in judged}
+    rows = [
+        [
+            change.row,
+            f"{change.split} {change.metric}",
+            outcomes[change.row] if change in judged else "",
+            *(f"{statistics.fmean(values):.4f}" for values in (change.before, change.after)),
             f"{change.gap:+.4f}".replace("-", "−"),
-            "one seed" if noise is None else f"±{noise:.4f}",
+            "one seed" if (noise := change.noise(tests)) is None else f"±{noise:.4f}",
         ]
-        rows.append([change.row, f"{change.split} {change.metric}", outcome, *numbers])
-
-    said = (
-        f"Against {revision}, validation {verdict['metric']} is worse beyond the seeds' noise for "
-    )
+        for change in sorted(changes, key=lambda change: change not in judged)
+    ]
+    worse, unsure = ([r for r, x in outcomes.items() if x == w] for w in ("WORSE", "cannot judge"))
+    said = f"Against {revision}, validation {verdict['metric']} is shown to be worse for "
     said += f"{', '.join(worse) or 'no model'}."
-    if any(change.noise(1) is None for change in judged):
-        said += " Rows with one seed on both sides show no noise, and cannot be judged."
-    for word, names in (("New", now.keys() - then.keys()), ("Gone", then.keys() - now.keys())):
-        said += f" {word}: {', '.join(sorted(names))}." * bool(names)
+    if unsure:
+        said += f" One seed cannot judge so small a change of {', '.join(unsure)}: list more seeds."
+    for word, found in (("New", now.keys() - then.keys()), ("Gone", then.keys() - now.keys())):
+        said += f" {word}: {', '.join(sorted(found))}." * bool(found)
     table = Table(["Model", "Metric", "Verdict", "Before", "Now", "Change", "Seed noise"], rows, 3)
-    return f"{markdown(Paragraph(said))}\n\n{markdown(table)}", bool(worse)
+    return f"{markdown(Paragraph(said))}\n\n{markdown(table)}", REGRESSED if worse else PASSED

@@ -17,12 +17,24 @@ _helpers: ThreadPoolExecutor | None = None
 
 
 def available() -> int:
-    """The cores that this process may use; `RNNLAB_CORES` lowers the number."""
-    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    limit = os.environ.get("RNNLAB_CORES") or str(count)
+    """The cores that this process may use, within a container's quota and `RNNLAB_CORES`."""
+    from joblib import cpu_count
+
+    return min(cpu_count(), _limit() or sys.maxsize)
+
+
+def _limit() -> int | None:
+    if not (limit := os.environ.get("RNNLAB_CORES")):
+        return None
     if not limit.isdecimal() or not int(limit):
         raise UserError(f"RNNLAB_CORES is {limit!r}. Set it to a whole number above zero.")
-    return min(count, int(limit))
+    return int(limit)
+
+
+def workers_for(jobs: int) -> int:
+    """Three jobs share two cores, since taking turns would leave one idle for the third."""
+    count = available()
+    return jobs if jobs <= count + (_limit() is None and count > 1) else count
 
 
 def use(count: int) -> None:

@@ -26,8 +26,18 @@ def reported() -> Iterator[None]:
         sys.exit(130)
 
 
-def run_stage(main: Callable[..., None]) -> None:
-    """Call a stage's `main` with the command line's arguments."""
+def run_stage(main: Callable[[], None]) -> None:
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     with reported():
-        main(*sys.argv[1:])
+        main()
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """For imports that only one feature needs."""
+    try:
+        yield
+    except ModuleNotFoundError as missing:
+        raise UserError(
+            f"{missing.name} is not installed. Install rnnlab with its extra [{extra}]."
+        ) from None

@@ -1,69 +1,146 @@
-"""What a result depends on besides its data and parameters: the code and the machine."""
+"""What a result depends on besides its data and parameters: code, libraries and the machine."""
 
 import ast
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pipeline.files import digest
 
 PACKAGE = Path(__file__).parent
-LIBRARIES = ("numpy", "scipy", "numba", "tensorflow", "keras", "scikit-learn", "gensim", "pyarrow")
-VIEWS = "pipeline.tracking"  # it only watches, so an edit to it changes no output
+# The distributions whose version can change a result, by the name under which they are imported.
+LIBRARIES = {
+    "dateutil": ["python-dateutil"],
+    "keras": ["keras"],
+    "matplotlib": ["matplotlib"],
+    "numba": ["numba", "llvmlite"],
+    "numpy": ["numpy"],
+    "onnxruntime": ["onnxruntime"],
+    "openpyxl": ["openpyxl"],
+    "pandas": ["pandas"],
+    "pyarrow": ["pyarrow"],
+    "regex": ["regex"],
+    "scipy": ["scipy"],
+    "sklearn": ["scikit-learn", "scipy"],
+    "tensorflow": ["tensorflow"],
+    "tokenizers": ["tokenizers"],
+}
+# These watch, check or schedule the work. No edit to them changes what a stage computes.
+BYSTANDERS = (
+    "pipeline.classify.models.table",
+    "pipeline.cores",
+    "pipeline.errors",
+    "pipeline.fingerprint",
+    "pipeline.params",
+    "pipeline.study.costs",
+    "pipeline.study.dvc",
+    "pipeline.study.seeds",
+    "pipeline.study.workers",
+    "pipeline.tracking",
+)
 
 
-def _source(module: str) -> Path:
-    return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+class _Module(NamedTuple):
+    code: str  # a digest that ignores comments, docstrings, layout and the wording of messages
+    imports: list[str]
 
 
-@cache
-def _read(module: str) -> tuple[str, list[str]]:
-    """A module's digest, which ignores comments, docstrings and layout, and its imports."""
-    imports: list[str] = []
+def source(module: str) -> Path:
+    path = PACKAGE.joinpath(*module.split(".")[1:])
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
-    def walk(node: object) -> Iterator[str]:
-        if isinstance(node, ast.Import):
-            imports.extend(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            imports.extend([f"{node.module}", *(f"{node.module}.{a.name}" for a in node.names)])
-        if isinstance(node, ast.Constant):
+
+def _walk(node: object) -> Iterator[str]:
+    match node:
+        case ast.Constant():
             yield ascii(node.value)
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        case ast.Expr(ast.Constant() | ast.Call(ast.Name("print"))):
             return
-        elif isinstance(node, ast.AST):
+        case ast.Raise(ast.Call(kind)):
+            yield from ("Raise", *_walk(kind))
+        case ast.AST():
             yield type(node).__name__
             for name, child in ast.iter_fields(node):
                 if child is not None and child != []:  # newer Pythons add empty fields
-                    yield name
-                    yield from walk(child)
+                    yield from (name, *_walk(child))
             yield ")"
-        elif isinstance(node, list):
+        case list():
             for child in node:
-                yield from walk(child)
-        else:
+                yield from _walk(child)
+        case _:
             yield ascii(node)
 
-    code = digest(" ".join(walk(ast.parse(_source(module).read_bytes()))))
-    return code, [
-        name for name in imports if name.startswith("pipeline.") and _source(name).is_file()
-    ]
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.iter_child_nodes(tree):
+        match node:
+            case ast.Import():
+                yield from (alias.name for alias in node.names)
+            case ast.ImportFrom():
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+            case ast.If(ast.Name("TYPE_CHECKING")) | ast.expr():
+                continue
+            case _:
+                yield from _imports(node, package)
 
 
-def modules_of(module: str) -> list[str]:
-    """`module` and all the modules of this package that it can import."""
-    found, waiting = set(), [module]
+@cache
+def _read(module: str) -> _Module:
+    path = source(module)
+    parent = module.rpartition(".")[0]
+    tree = ast.parse(path.read_bytes())
+    if not parent:  # the root's one function is for users, and no stage calls it
+        tree.body = [node for node in tree.body if not isinstance(node, ast.FunctionDef)]
+    imports = _imports(tree, module if path.name == "__init__.py" else parent)
+    return _Module(digest(" ".join(_walk(tree))), [parent, *imports])
+
+
+def modules_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> list[str]:
+    """The roots, and all the modules and packages of ours that they can import."""
+    skipped = tuple(f"{name}." for name in skip)
+    found: set[str] = set()
+    waiting = list(roots)
     while waiting:
-        if (name := waiting.pop()) not in found and not name.startswith(VIEWS):
+        name = waiting.pop()
+        wanted = name.partition(".")[0] == __package__ and not f"{name}.".startswith(skipped)
+        if wanted and name not in found and source(name).is_file():
             found.add(name)
-            waiting += _read(name)[1]
+            waiting += _read(name).imports
     return sorted(found)
 
 
-def code_digest(module: str) -> str:
-    return digest({name: _read(name)[0] for name in modules_of(module)})
+def versions(imported: Iterable[str]) -> dict[str, str]:
+    """Of the installed libraries among these imports that shape results."""
+    tops = {name.partition(".")[0] for name in imported}
+    names = sorted({name for top in tops for name in LIBRARIES.get(top, ())})
+    return {name: found for name in names if (found := _version(name))}
+
+
+@cache
+def _version(name: str) -> str | None:
+    try:
+        return version(name)
+    except PackageNotFoundError:  # an extra
+        return None
+
+
+def code_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> dict[str, Any]:
+    """The code that the roots can run: a digest of ours, and the versions of its libraries."""
+    modules = {name: _read(name) for name in modules_of(*roots, skip=skip)}
+    return {
+        "code": digest({name: module.code for name, module in modules.items()}),
+        "libraries": versions(name for module in modules.values() for name in module.imports),
+    }
+
+
+def code_digest(*roots: str, skip: Iterable[str] = BYSTANDERS) -> str:
+    return digest(code_of(*roots, skip=skip))
 
 
 def environment() -> dict[str, str]:
@@ -76,6 +153,6 @@ def environment() -> dict[str, str]:
         "processor": f"{platform.machine()} {binding.get_host_cpu_name()} (features {features})",
         "system": " ".join([platform.system(), *platform.libc_ver()]).strip(),
         "python": platform.python_version(),
-        **{name: version(name) for name in LIBRARIES},
+        **versions(LIBRARIES.keys() - {"dateutil", "matplotlib", "openpyxl", "pandas"}),
         **{name: os.environ[name] for name in overrides if name in os.environ},
     }

@@ -1,6 +1,7 @@
 """Reads params.yaml into frozen, typed objects. Each section's type stands beside its user."""
 
 import difflib
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -15,6 +16,7 @@ Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=60)]
+RETIRED = ("adversarial", "virtual_adversarial", "naive_bayes")  # options of 0.2.0
 
 
 class Section(BaseModel):
@@ -33,6 +35,10 @@ class Tracking(Section):
     experiment: Name = "rnnlab"
 
 
+class Verdict(Section):
+    margin: Share = 0.01  # a model shown to be within this of the best is as good
+
+
 class Study(Section):
     """What every params.yaml has."""
 
@@ -40,6 +46,12 @@ class Study(Section):
         list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1), AfterValidator(_distinct)
     ]
     tracking: Tracking = Tracking()
+    verdict: Verdict = Verdict()
+    models: Mapping[str, Section]
+
+    def data_files(self) -> dict[str, str]:
+        """The user's own files, by the key that names each. Without any, the data is public."""
+        raise NotImplementedError
 
 
 S = TypeVar("S", bound=Section)
@@ -55,11 +67,27 @@ def read_yaml(path: Path) -> Any:
         raise UserError(f"{path} is not valid YAML: {error}") from None
 
 
+def edit_yaml(path: Path) -> Any:
+    """The file's values. `yaml_text` writes them back with their comments."""
+    return YAML().load(path)
+
+
+def yaml_text(values: Any) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1000
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    writer.dump(values, text)
+    return text.getvalue()
+
+
 def parse(kind: type[S], values: Any, source: str = "params.yaml") -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        problems = [_explain(problem, kind) for problem in error.errors()]
+        problems = [_explain(problem) for problem in error.errors()]
         raise UserError(f"{source}: " + "\n  ".join(problems)) from None
 
 
@@ -67,14 +95,19 @@ def load(kind: type[S], path: Path = Path("params.yaml")) -> S:
     return parse(kind, read_yaml(path), str(path))
 
 
-def _explain(problem: Mapping[str, Any], kind: type[Section]) -> str:
+def _keys(kind: type[Section] = Section) -> set[str]:
+    """Of every section that has been imported."""
+    return set(kind.model_fields).union(*map(_keys, kind.__subclasses__()))
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
     # Brackets mark pydantic's own steps, such as the chosen member of a union.
     key = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("["))
     if problem["type"] == "extra_forbidden":
-        schema = kind.model_json_schema()
-        sections = [schema, *schema.get("$defs", {}).values()]
-        known = {name for section in sections for name in section.get("properties", ())}
+        known = _keys()
         name = str(problem["loc"][-1])
+        if name in RETIRED:
+            return f"{key}: this option is gone. Remove it, or run `rnnlab upgrade`."
         if name in known:
             return f"{key}: this key does not apply here. Remove it."
         close = difflib.get_close_matches(name, sorted(known), n=1)

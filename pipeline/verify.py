@@ -8,10 +8,11 @@ from pathlib import Path
 import yaml
 
 from pipeline.errors import UserError
-from pipeline.files import EVALUATIONS, file_digest, project_root, read_json
+from pipeline.files import EVALUATIONS, file_digest, read_json, write_text
 from pipeline.fingerprint import environment
-from pipeline.params import read_yaml
-from pipeline.stages.dvc import repro
+from pipeline.params import edit_yaml, read_yaml, yaml_text
+from pipeline.study.dvc import repro
+from pipeline.study.place import Place
 
 # On another processor or other libraries, rounding differs and trainings drift apart like seeds.
 TOLERANCE = 0.015  # absolute for a fraction, relative for a larger number
@@ -19,9 +20,9 @@ EXACT_REPORTS = ("metrics.json", "seeds.json", "verdict.json", "curves.csv")
 Check = tuple[str, str, bool]  # what was compared, the finding, and whether it passes
 
 
-def verify(models: Sequence[str], study: Path, reports: Path) -> bool:
-    """`study` and `reports` are folders within the project."""
-    root = project_root()
+def verify(models: Sequence[str], place: Place) -> bool:
+    root = place.root
+    study, reports = (folder.relative_to(root) for folder in (place.folder, place.reports))
     known = read_yaml(root / study / "params.yaml")["models"]
     if unknown := [name for name in models if name not in known]:
         raise UserError(f"there is no model {unknown[0]}. Choose from {', '.join(known)}.")
@@ -61,8 +62,11 @@ def verify(models: Sequence[str], study: Path, reports: Path) -> bool:
 
 def _rerun(root: Path, scratch: Path, study: Path, targets: list[str]) -> None:
     (scratch / study).mkdir(parents=True, exist_ok=True)
-    for name in ("dvc.yaml", "params.yaml"):
-        shutil.copyfile(root / study / name, scratch / study / name)
+    shutil.copyfile(root / study / "params.yaml", scratch / study / "params.yaml")
+    stages = edit_yaml(root / study / "dvc.yaml")
+    # The user's data is read where it lies, and their own stages are not run.
+    stages["stages"]["download"]["deps"] = ["artifacts/fingerprints/download"]
+    write_text(scratch / study / "dvc.yaml", yaml_text(stages))
     if (root / "pipeline" / "__init__.py").is_file():  # the project's own copy of the code
         shutil.copytree(root / "pipeline", scratch / "pipeline")
     (scratch / ".dvc").mkdir()
@@ -71,7 +75,7 @@ def _rerun(root: Path, scratch: Path, study: Path, targets: list[str]) -> None:
     )
     # DVC_ROOT is where the stages look for the user's files.
     variables = {"DVC_ROOT": str(root), "RNNLAB_LIVE_TRACKING": "0", "PYTHONHASHSEED": "random"}
-    repro(scratch / study, ["--no-run-cache", *targets], variables)
+    repro(scratch / study, "--no-run-cache", *targets, variables=variables)
 
 
 def _outputs(folder: Path) -> dict[str, str]:
@@ -83,8 +87,8 @@ def _bytes(original: Path, rerun: Path) -> Iterator[Check]:
     locked = _outputs(original)
     for name, md5 in _outputs(rerun).items():
         path = Path(name)
-        if path.parts[:2] in (("artifacts", "timings"), ("artifacts", "fingerprints")):
-            continue
+        if path.parts[:2] in (("artifacts", "trained"), ("artifacts", "fingerprints")):
+            continue  # they name the code; `models` has the same weights
         if path.parts[0] not in ("artifacts", "models") and path.name not in EXACT_REPORTS:
             continue  # it shows timings
         if (original / path).exists():

@@ -18,7 +18,7 @@ import pytest
 
 from pipeline import project
 from pipeline.training.checkpoint import Checkpoint
-from pipeline.training.loop import Job
+from pipeline.training.loop import Run
 
 CUES = {
     "bad": ["bad", "awful", "dull"],
@@ -208,10 +208,10 @@ def assert_resumes_exactly(train, folder):
         if len(history) == 2:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    whole, checkpoint, shares = train(Job(1)), Checkpoint(folder / "state.npz"), []
+    whole, checkpoint, shares = train(Run(1)), Checkpoint(folder / "state.npz"), []
     with pytest.raises(OSError, match="No space"):
-        train(Job(1, checkpoint, fill_the_disk))
-    resumed = train(Job(1, checkpoint, on_progress=shares.append))
+        train(Run(1, checkpoint, fill_the_disk))
+    resumed = train(Run(1, checkpoint, on_progress=shares.append))
     assert min(shares) > 2 / 3
     assert resumed.progress.history == whole.progress.history
     for name, weight in whole.bundle.weights.items():

@@ -28,7 +28,7 @@ from pipeline.text.recipe import Filtering, Padding, Reader
 from pipeline.text.sequences import Sequences
 from pipeline.text.vocabulary import Vocabulary
 from pipeline.training.checkpoint import Checkpoint
-from pipeline.training.loop import Job, Progress
+from pipeline.training.loop import Run, Progress
 from pipeline.training.settings import Training
 
 TEXTS, NAMES = zip(*labelled_texts(330), strict=True)
@@ -75,7 +75,7 @@ def set_up(onehot=False, side="back", **options):
 def trained(request):
     settings, data = set_up(**VARIANTS[request.param])
     return (train_baseline if request.param == "baseline" else train_recurrent)(
-        settings, data, Job(0)
+        settings, data, Run(0)
     )
 
 
@@ -147,7 +147,7 @@ def test_every_learner_takes_the_steps_of_stock_keras(options, monkeypatch):
 
 def test_a_frozen_embedding_is_saved_as_it_began():
     settings, data = set_up(cell="gru", freeze_embedding=True, weight_decay=0.5, epochs=1)
-    weights = train_recurrent(settings, data, Job(0)).bundle.weights
+    weights = train_recurrent(settings, data, Run(0)).bundle.weights
     assert np.array_equal(weights["embedding"], data.table)
 
 
@@ -185,7 +185,7 @@ def test_a_torn_checkpoint_is_never_trusted(tmp_path_factory, place, cut):
 @pytest.mark.parametrize("cell", ["handrolled", "simple_rnn"])
 def test_a_loss_that_is_not_finite_says_what_to_change(cell):
     with pytest.raises(UserError, match=r"lower .* learning_rate"):
-        train_recurrent(*set_up(cell=cell, learning_rate=1e38, optimizer="sgd", clip=None), Job(0))
+        train_recurrent(*set_up(cell=cell, learning_rate=1e38, optimizer="sgd", clip=None), Run(0))
 
 
 def test_validation_labels_choose_nothing():
@@ -193,7 +193,7 @@ def test_validation_labels_choose_nothing():
         cell="handrolled", patience=1, epochs=40, naive_bayes=0.1, schedule="constant"
     )
     other = replace(data, validation=Labelled(data.validation.texts, data.validation.labels[::-1]))
-    first, second = (train_recurrent(settings, d, Job(0)) for d in (data, other))
+    first, second = (train_recurrent(settings, d, Run(0)) for d in (data, other))
     assert len(first.progress.history) < 40
     assert all(
         np.array_equal(w, second.bundle.weights[name]) for name, w in first.bundle.weights.items()

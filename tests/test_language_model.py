@@ -14,13 +14,13 @@ from pipeline.errors import UserError
 from pipeline.language_model.counts import KneserNey, caches, mix, mixture_weights
 from pipeline.language_model.download import penn_treebank, sentences
 from pipeline.language_model.dynamic import STEPS, dynamic_loss
-from pipeline.language_model.params import Params, Recurrent
+from pipeline.language_model.params import Params, LanguageModelSettings
 from pipeline.language_model.predictor import LanguageModel, _draw
 from pipeline.language_model.report import rivals
 from pipeline.language_model.stream import END, Lexicon, previous
 from pipeline.language_model.train import train
 from pipeline.text.vocabulary import Vocabulary
-from pipeline.training.loop import Job
+from pipeline.training.loop import Run
 
 RNG = np.random.default_rng(0)
 TEXT = [
@@ -53,8 +53,8 @@ KINDS = {
 
 @pytest.fixture(scope="module", params=KINDS)
 def model(request):
-    settings = Recurrent(units=10, epochs=4, batch_size=4, steps=8, **KINDS[request.param])
-    return LanguageModel(train(settings, LEXICON, TRAIN, HELD, Job(0)).bundle)
+    settings = LanguageModelSettings(units=10, epochs=4, batch_size=4, steps=8, **KINDS[request.param])
+    return LanguageModel(train(settings, LEXICON, TRAIN, HELD, Run(0)).bundle)
 
 
 def test_it_learns_more_than_word_counts(model):
@@ -176,9 +176,9 @@ def test_mixture_weights_are_the_likeliest():
 
 def test_impossible_models_are_refused():
     with pytest.raises(UserError, match="would have read it already"):
-        params.parse(Recurrent, {"cell": "lstm", "bidirectional": True})
+        params.parse(LanguageModelSettings, {"cell": "lstm", "bidirectional": True})
     with pytest.raises(UserError, match="one batch takes 2,048"):
-        train(Recurrent(cell="gru"), LEXICON, TRAIN[:99], HELD, Job(0))
+        train(LanguageModelSettings(cell="gru"), LEXICON, TRAIN[:99], HELD, Run(0))
 
 
 @pytest.mark.parametrize("name", ["kn5", "gru_dynamic", "gru_kn5_cache"])
@@ -190,7 +190,7 @@ def test_a_model_cannot_take_the_name_of_another_row(name):
 
 
 def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
-    settings = Recurrent(units=10, epochs=3, batch_size=4, steps=8, dropout=0.2, **KINDS["mikolov"])
+    settings = LanguageModelSettings(units=10, epochs=3, batch_size=4, steps=8, dropout=0.2, **KINDS["mikolov"])
     assert_resumes_exactly(partial(train, settings, LEXICON, TRAIN, HELD), tmp_path)
 
 

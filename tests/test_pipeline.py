@@ -127,7 +127,7 @@ def test_verify_passes_and_catches_an_unseeded_shuffle(light, tmp_path):
     assert "identical  reports/metrics.json" in project.run("rnnlab", "verify")
     shutil.copytree(PACKAGE, project.root / "pipeline")
     loop = project.root / "pipeline/training/loop.py"
-    loop.write_text(loop.read_text().replace("default_rng([job.seed, epoch])", "default_rng()"))
+    loop.write_text(loop.read_text().replace("default_rng([run.seed, epoch])", "default_rng()"))
     assert "DIFFERENT  models/handrolled" in project.run(
         "rnnlab", "verify", "handrolled", fails=True
     )

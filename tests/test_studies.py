@@ -7,7 +7,7 @@ import pytest
 from helpers import tagged_sentences
 
 from pipeline.files import RAW, read_json
-from pipeline.stages.download import SPLITS, Corpus, save_corpus
+from pipeline.study.download import SPLITS, Corpus, save_corpus
 
 SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
 

@@ -15,7 +15,7 @@ from pipeline.fingerprint import code_digest
 from pipeline.sweep.run import sliced
 from pipeline.sweep.search import Search
 from pipeline.sweep.space import Space
-from pipeline.sweep.trial import Order, Outcome, run_trial
+from pipeline.sweep.trial import TrialSpec, Outcome, run_trial
 
 
 def trials(project):
@@ -101,7 +101,7 @@ def test_a_slow_start_is_not_pruned(light, monkeypatch, hopeless, epochs):
     monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
     settings = params.load(Params)
     model = settings.models["handrolled"].model_copy(update={"epochs": 4})
-    order = Order(model, 0, code_digest(run_trial.__module__), [2.0 * x for x in hopeless])
+    order = TrialSpec(model, 0, code_digest(run_trial.__module__), [2.0 * x for x in hopeless])
     assert len(run_trial(order, sliced("words", settings)).scores) == epochs
 
 

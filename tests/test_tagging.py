@@ -16,11 +16,11 @@ from pipeline.tagging.conll import read_conll
 from pipeline.tagging.entities import best_valid, entities, metrics, tally, to_tags
 from pipeline.tagging.features import Sentences
 from pipeline.tagging.network import TaggingNetwork
-from pipeline.tagging.params import Recurrent
+from pipeline.tagging.params import TaggerSettings
 from pipeline.tagging.predictor import Tagger
 from pipeline.tagging.train import train
 from pipeline.training.keras_learner import masked_loss
-from pipeline.training.loop import Job
+from pipeline.training.loop import Run
 
 TAGS = ["B-A", "B-B", "I-A", "I-B", "O"]
 
@@ -84,7 +84,7 @@ def test_padding_counts_in_no_loss():
 def test_only_a_bidirectional_tagger_uses_the_next_word():
     data, trained = tagged_sentences(400), {}
     for both in (False, True):
-        settings = Recurrent(
+        settings = TaggerSettings(
             cell="gru",
             bidirectional=both,
             units=12,
@@ -93,7 +93,7 @@ def test_only_a_bidirectional_tagger_uses_the_next_word():
             batch_size=16,
             learning_rate=0.02,
         )
-        trained[both] = train(settings, data[:300], data[300:], Job(0))
+        trained[both] = train(settings, data[:300], data[300:], Run(0))
     assert trained[False].progress.history[-1]["validation_f1"] < 0.8
     assert trained[True].progress.history[-1]["validation_f1"] > 0.95
 
@@ -111,5 +111,5 @@ def test_only_a_bidirectional_tagger_uses_the_next_word():
 
 def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
     data = tagged_sentences(60)
-    settings = Recurrent(cell="lstm", units=4, epochs=3, batch_size=16, dropout=0.2)
+    settings = TaggerSettings(cell="lstm", units=4, epochs=3, batch_size=16, dropout=0.2)
     assert_resumes_exactly(partial(train, settings, data, data), tmp_path)

@@ -10,11 +10,11 @@ from helpers import assert_resumes_exactly
 from pipeline.errors import UserError
 from pipeline.nets.backend import tf
 from pipeline.text.vocabulary import END, START
-from pipeline.training.loop import Job
+from pipeline.training.loop import Run
 from pipeline.transduction.download import group, split_lines
 from pipeline.transduction.error_rates import edit_distance, metrics, tally
 from pipeline.transduction.network import TransductionNetwork
-from pipeline.transduction.params import Pairs, Recurrent
+from pipeline.transduction.params import Pairs, TransducerSettings
 from pipeline.transduction.predictor import Decoding, Transducer
 from pipeline.transduction.train import train
 
@@ -28,7 +28,7 @@ SOURCES = [list("a"), list("cab"), list("zb"), list("ccabba")]
 
 @pytest.fixture(scope="module", params=[False, True])
 def model(request):
-    settings = Recurrent(
+    settings = TransducerSettings(
         cell="lstm",
         units=16,
         layers=1 + request.param,
@@ -39,7 +39,7 @@ def model(request):
         batch_size=8,
         learning_rate=0.03,
     )
-    trained = train(settings, Pairs(), WORDS, WORDS, Job(0))
+    trained = train(settings, Pairs(), WORDS, WORDS, Run(0))
     assert trained.progress.history[-1]["validation_word_error_rate"] < 0.2
     return Transducer(trained.bundle), trained.bundle.weights
 
@@ -98,5 +98,5 @@ def test_any_variant_counts_as_right():
 
 
 def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
-    settings = Recurrent(cell="gru", units=4, epochs=3, batch_size=8, dropout=0.2, attention=True)
+    settings = TransducerSettings(cell="gru", units=4, epochs=3, batch_size=8, dropout=0.2, attention=True)
     assert_resumes_exactly(partial(train, settings, Pairs(), WORDS, WORDS), tmp_path)

@@ -8,7 +8,7 @@ from scipy import stats as reference
 from pipeline import stats
 from pipeline.compare import Change
 from pipeline.reporting.document import Quote, Table, html, latex, markdown
-from pipeline.reporting.verdict import Contest, Metric
+from pipeline.reporting.verdict import Comparison, Metric
 
 ROUNDS = 300
 SLACK = 2 * (0.05 * 0.95 / ROUNDS) ** 0.5  # two standard errors of the simulation
@@ -76,10 +76,10 @@ def test_the_verdict_says_ties_and_is_chosen_on_validation(seeds):
         "lstm": lstm,
         "baseline": lstm * (rng.random(2000) < 0.8),
     }
-    test = Contest(metric, results | {"gru": np.ones_like(lstm)})
+    test = Comparison(metric, results | {"gru": np.ones_like(lstm)})
     said = " ".join(
         b.text
-        for b in Contest(metric, results).verdict(dict.fromkeys(results, 1), ["baseline"], test)
+        for b in Comparison(metric, results).verdict(dict.fromkeys(results, 1), ["baseline"], test)
     )
     assert said.startswith("lstm has the best")
     assert "gru cannot be told apart" in said

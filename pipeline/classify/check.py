@@ -1,19 +1,71 @@
-"""Stage `check`: validate all of params.yaml, and fingerprint each stage's code and files."""
+"""Stage `check`, and the declaration of the classification task."""
 
-from pipeline import params
+import psutil
+
+from pipeline import cores
+from pipeline.classify.analysis.naming import metric_of
+from pipeline.classify.data.settings import Layout
 from pipeline.classify.params import Params
-from pipeline.errors import run_stage
-from pipeline.stages.check import write_fingerprint, write_fingerprints
+from pipeline.errors import UserError, run_stage
+from pipeline.files import file_digest, user_file
+from pipeline.fingerprint import PACKAGE
+from pipeline.study.task import Needs, Task
+from pipeline.text import pretrained
+
+# A stage's settings are hashed by value, so the code that parses them shapes no result.
+PARSING = ["pipeline.classify.params"]
+METRICS = ["pipeline.classify.analysis"]
+SKIP_GRAM = ["pipeline.nets.kernels"]
 
 
-def main() -> None:
-    settings = params.load(Params)
-    files = {"dataset.file": settings.dataset.file, "dataset.test_file": settings.dataset.test_file}
-    write_fingerprints("classify", files, ["split", "vocabulary", "pad"])
+def needs(settings: Params) -> dict[str, Needs]:
+    films = file_digest(PACKAGE / "classify/data/imdb_films.npz")
+    found = {"download": Needs([settings.dataset.model_dump(), films], unused=PARSING)}
     for name, recipe in settings.inputs.items():
-        vectors = {f"inputs.{name}.encode.file": recipe.encode.file}
-        write_fingerprint("classify", "encode", vectors, f"encode-{name}")
+        encode = recipe.encode
+        model = encode.model and pretrained.content_digest(encode.model, expected=encode.digest)
+        file = encode.file and file_digest(user_file(encode.file, f"inputs.{name}.encode.file"))
+        reading = [recipe.vocabulary.model_dump(), model]
+        found[f"vocabulary-{name}"] = Needs(reading, unused=PARSING)
+        found[f"pad-{name}"] = Needs([*reading, recipe.pad.model_dump()], unused=PARSING)
+        unused = PARSING + SKIP_GRAM * (encode.start != "skip_gram")
+        found[f"encode-{name}"] = Needs([encode.model_dump(), model, file], unused=unused)
+
+    judged_by = settings.verdict.model_dump(include={"metric", "focus"})
+    layout = settings.dataset.model_dump(include=set(Layout.model_fields))
+    for name, kind in settings.models.items():
+        _require_memory(name, settings)
+        own = [type(kind).__module__]
+        values = [kind.model_dump(), kind.sources(), kind.watches and judged_by]
+        found[f"train-{name}"] = Needs(values, own, PARSING + METRICS * (not kind.watches))
+        deciding = [judged_by, settings.decision.model_dump(), name in settings.ensembles, layout]
+        found[f"evaluate-{name}"] = Needs(deciding, own)
+    return found
 
 
-if __name__ == "__main__":
+def _require_memory(name: str, settings: Params) -> None:
+    model = settings.models[name]
+    workers = cores.workers_for(len(settings.seeds))
+    needed, there = model.memory(settings.inputs[model.input]), psutil.virtual_memory().total
+    if needed * workers > there:
+        fewer = ", or set RNNLAB_CORES=1 to train one seed at a time" * (needed <= there)
+        raise UserError(
+            f"params.yaml: models.{name} needs about {needed / 2**30:,.0f} GB for each of "
+            f"{workers} seeds at a time, and this machine has {there / 2**30:,.0f} GB. Lower its "
+            f"units, layers or batch_size{fewer}."
+        )
+
+
+TASK = Task(
+    "classify",
+    Params,
+    metric=lambda settings: metric_of(settings.verdict.metric, settings.verdict.focus),
+    public_data="IMDB",
+    credit="The reviews are from the Large Movie Review Dataset (Maas et al., ACL 2011).",
+    stages=["split"],
+    needs=needs,
+)
+main = TASK.check
+
+if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
     run_stage(main)

@@ -1,95 +1,97 @@
-"""Stage `evaluate`: one model's predictions and scores, from raw text as a user would get them."""
+"""Stage `evaluate`: give one model its calibration and decision rule, and score it."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pipeline import cores, params
-from pipeline.classify.data import read_column
-from pipeline.classify.metrics import metrics
+from pipeline.classify.analysis.judge import BySplit, Judge, Judgement
+from pipeline.classify.analysis.metrics import shares
+from pipeline.classify.analysis.objective import Objective
+from pipeline.classify.data import parts
+from pipeline.classify.data.inputs import INPUTS
+from pipeline.classify.data.settings import Layout
 from pipeline.classify.params import Params
-from pipeline.classify.predictor import Classifier
-from pipeline.errors import run_stage
-from pipeline.files import DATA, MODELS, TIMINGS, write_json
-from pipeline.stages.evaluate import Evaluation
-from pipeline.text.sequences import Sequences
-from pipeline.training.bundle import seed_folder
-
-MISTAKES = 5
+from pipeline.classify.serving.predictor import AT_ONCE, ENSEMBLE, SEEN, Classifier
+from pipeline.files import DATA, MODELS, digest, file_digest, read_json, write_json
+from pipeline.study import costs
+from pipeline.study.evaluate import Evaluation
+from pipeline.training.bundle import Bundle
 
 
-def drivers(model: Classifier, text: str, guess: int) -> list[str]:
-    """The tokens whose removal most weakens the model's belief in `guess`."""
-    ids = model.reader([text])[0]
-    distinct = np.unique(ids)[-400:]
-    variants = Sequences.of(ids[ids != token].tolist() for token in (-1, *distinct))
-    p = np.clip(model.score(variants)[:, guess], 1e-12, 1 - 1e-12)
-    odds = np.log(p / (1 - p))
-    losses = odds[0] - odds[1:]
-    strongest = [
-        n for n in np.argsort(-losses, kind="stable")[:5] if losses[n] > max(0, 0.2 * losses.max())
-    ]
-    return model.reader.vocabulary.decode(distinct[strongest])
+def raw_scores(result: Evaluation, texts: dict[str, list[str]]) -> dict[str, BySplit]:
+    """By the weights' digest, so that a model without seeds is scored once."""
+    chunks = {
+        x: [t[at : at + AT_ONCE] for at in range(0, len(t), AT_ONCE)] for x, t in texts.items()
+    }
+    scored, ids = {}, None
+    for weights, seed in {r["weights_digest"]: r["seed"] for r in result.records}.items():
+        model = Classifier.load(result.folder(seed))
+        model.predict([""])  # load the kernels before any timing
+        began = time.process_time()
+        ids = ids or {split: list(map(model.reader, chunks[split])) for split in texts}
+        scored[weights] = {
+            split: np.concatenate(list(map(model.scorers[0], chunks[split], ids[split])))
+            for split in texts
+        }
+        if len(scored) == 1:
+            speed = sum(map(len, texts.values())) / max(time.process_time() - began, 1e-4)
+            table = file_digest(INPUTS / model.settings.input / "table.npz")
+            costs.note(result.key, texts_per_second=round(speed), **costs.noted(table))
+    return scored
 
 
-def mistakes(
-    model: Classifier, texts: list[str], labels: np.ndarray, found: np.ndarray
-) -> list[dict[str, Any]]:
-    guesses, confidence = found.argmax(axis=1), found.max(axis=1)
-    worst = [n for n in np.argsort(-confidence, kind="stable").tolist() if guesses[n] != labels[n]]
-    return [{"row": n, "drivers": drivers(model, texts[n], guesses[n])} for n in worst[:MISTAKES]]
+def description(settings: Params, name: str) -> dict[str, Any]:
+    """What a saved model knows of its data, for `predict` and `rnnlab evaluate`."""
+    trained = shares(parts.read_labels("train"), len(parts.read_classes()))
+    known = read_json(INPUTS / settings.models[name].input / "summary.json")["coverage"]
+    return {
+        "name": name,
+        "layout": settings.dataset.model_dump(include=set(Layout.model_fields)),
+        "verdict": settings.verdict.model_dump(include={"metric", "focus"}),
+        "data": {"shares": trained.round(6).tolist(), "known_tokens": round(known, 6)},
+    }
 
 
-def subsets(split: str, count: int) -> dict[str, np.ndarray]:
-    """Test is also scored without the texts that the training file has too."""
-    found = {split: np.ones(count, bool)}
-    if split == "test":
-        shared = np.array(read_column(DATA / "test.parquet", "shared"))
-        if shared.any() and not shared.all():
-            found["test_unshared"] = ~shared
-    return found
+def finish_seed(
+    result: Evaluation, seed: int, judged: Judgement, described: dict[str, Any]
+) -> None:
+    (calibration,), rule = judged.fit
+    bundle = Bundle.load(result.folder(seed), "classify")
+    config = bundle.config | {"calibration": calibration.model_dump(), "rule": rule.model_dump()}
+    files = bundle.files | {SEEN: (DATA / SEEN).read_bytes()}
+    replace(bundle, config=config | described, files=files).save(result.folder(seed))
+    for key, values in judged.arrays.items():
+        result.keep(key, values)
+    for split, scores in judged.scores.items():
+        result.add(split, seed, scores)
 
 
 def main(name: str) -> None:
-    ensembles = params.load(Params).ensembles
-    result = Evaluation.begin(name)
+    settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
-    seeds = {r["weights_digest"]: r["seed"] for r in result.records}  # the baseline's are all one
-    models = {key: Classifier.load(seed_folder(MODELS / name, seed)) for key, seed in seeds.items()}
-    first = next(iter(models.values()))
-    first.predict([""])  # load the kernels before any timing
+    texts = {x: found for x in ("validation", "test") if (found := parts.read_texts(x))}
+    judge = Judge(
+        Objective.of(settings.verdict.metric, settings.verdict.focus, parts.read_classes()),
+        settings.decision,
+        {split: parts.read_labels(split) for split in texts},
+        parts.read_units("validation"),
+        np.array(parts.read_column(parts.part_path("test"), "shared"), bool),
+    )
+    scored, described = raw_scores(result, texts), description(settings, name)
+    for weights, scores in scored.items():
+        judged = judge([scores])
+        for record in result.records:
+            if record["weights_digest"] == weights:
+                finish_seed(result, record["seed"], judged, described)
 
-    for split in ("validation", "test"):
-        path = DATA / f"{split}.parquet"
-        if not (texts := read_column(path, "text")):
-            continue
-        labels = np.array(read_column(path, "label"))
-        parts = subsets(split, len(texts))
-        began = time.process_time()
-        ids = first.reader(texts)
-        read = time.process_time()
-        scored = {key: model.score(ids) for key, model in models.items()}
-        seconds = read - began + (time.process_time() - read) / len(models)
-        by_seed = {record["seed"]: scored[record["weights_digest"]] for record in result.records}
-
-        for seed, found in by_seed.items():
-            result.keep(split, found.astype(np.float32))
-            result.keep(f"{split}_guesses", found.argmax(axis=1))
-            for subset, rows in parts.items():
-                result.add(subset, seed, metrics(labels[rows], found[rows]))
-        if name in ensembles:
-            mean = np.mean(list(by_seed.values()), axis=0)
-            for subset, rows in parts.items():
-                result.add(subset, "all", metrics(labels[rows], mean[rows]), f"{name}_ensemble")
-        if split == "validation":
-            result.notes["mistakes"] = mistakes(first, texts, labels, by_seed[result.seeds[0]])
-            write_json(
-                TIMINGS / f"evaluate-{name}.json",
-                {"texts_per_second": len(texts) / max(seconds, 1e-4)},
-            )
+    together = list(scored.values())
+    seeds = [result.folder(seed).name for seed in result.seeds]
+    saved = {"seeds": seeds, "rule": judge.fit(together).rule.model_dump()}
+    write_json(MODELS / name / ENSEMBLE, saved | {"digest": digest(saved)})
+    if name in settings.ensembles:
+        for split, values in judge(together).scores.items():
+            result.add(split, "all", values, f"{name}_ensemble")
     result.save()
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -1,268 +1,165 @@
 """Stage `report`: the verdict, the tables and the figures."""
 
-import itertools
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
-import regex
 
-from pipeline import params
-from pipeline.classify.data import read_column
-from pipeline.classify.figures import Figures, length_histogram
-from pipeline.classify.inputs import INPUTS
+from pipeline.classify.analysis import class_figures, data_section, metrics, sections
+from pipeline.classify.analysis.figures import Figures
+from pipeline.classify.analysis.mistakes import mistake_blocks
+from pipeline.classify.analysis.objective import Objective
+from pipeline.classify.check import TASK
+from pipeline.classify.data import parts
+from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.params import Params, is_book
-from pipeline.errors import run_stage
 from pipeline.files import DATA, read_json
-from pipeline.reporting.document import Block, Heading, Paragraph, Quote, Table
-from pipeline.reporting.verdict import Contest, Metric
-from pipeline.stages.report import Results
-from pipeline.text.tokenizer import mixed
-
-ACCURACY = Metric("accuracy", "accuracy")
-# As printed in chapter 9 of "Do it! Deep Learning Primer", by Haesun Park.
-BOOK = {
-    "book_handrolled": 68.2,
-    "book_onehot_rnn": 70.0,
-    "book_embedding_rnn": 82.2,
-    "book_lstm": 83.7,
-}
-SPLITS = {"validation": "Validation", "test": "Test", "test_unshared": "Test, unshared"}
+from pipeline.reporting.document import Block, Heading, Paragraph
+from pipeline.reporting.verdict import Comparison
+from pipeline.study.report import Results
+from pipeline.text.table_writer import write_table
 
 
-def contest(results: Results, names: list[str], split: str) -> Contest | None:
-    if split not in results.scores[names[0]]:
-        return None
-    labels = np.array(read_column(DATA / f"{split}.parquet", "label"))
-    return Contest(
-        ACCURACY, {n: (results.models[n].arrays[f"{split}_guesses"] == labels) * 1.0 for n in names}
-    )
+class Report:
+    def __init__(self, settings: Params) -> None:
+        self.settings, self.classes = settings, parts.read_classes()
+        self.results = Results(TASK, settings)
+        self.objective = Objective.of(settings.verdict.metric, settings.verdict.focus, self.classes)
+        self.books = [name for name in settings.models if is_book(name)]
+        self.names = [name for name in settings.models if not is_book(name)] or self.books
+        self.shares = metrics.shares(parts.read_labels("train"), len(self.classes))
+        scored = self.results.scores[self.names[0]]
+        splits: list[str] = [split for split in ("validation", "test") if split in scored]
+        self.labels = {split: parts.read_labels(split) for split in splits}
+        self.comparisons = {split: self.compare(self.names, split) for split in self.labels}
+        self.validation = self.comparisons["validation"]
+        self.figures = Figures(self.results, self.names, self.labels["validation"])
 
+    def compare(self, names: list[str], split: str) -> Comparison:
+        values = {name: self.results.models[name].array(f"{split}_values") for name in names}
+        trivial = self.objective.trivial(self.labels[split], self.shares)
+        return self.results.compare(values, parts.read_units(split), trivial)
 
-def main_table(results: Results, ranking: list[str]) -> Table:
-    found = results.scores[ranking[0]]
-    splits = [split for split in SPLITS if split in found]
-    others = {"macro_f1": "Macro F1", "roc_auc": "ROC AUC", "log_loss": "Log loss"}
-    others = {key: title for key, title in others.items() if key in found["validation"]}
-    rows = [
-        [
-            row,
-            *(results.percent(row, split, "accuracy") for split in splits),
-            *(f"{results.mean(row, 'validation', key):.3f}" for key in others),
-            *results.costs(row),
+    def overview(self) -> list[Block]:
+        results, ranking = self.results, self.validation.ranking
+        return [
+            Heading("Results"),
+            Paragraph(
+                f"The score is {results.metric.name}, as the mean ± standard deviation over the "
+                f"seeds {', '.join(map(str, self.settings.seeds))}. Times are of one core. "
+                "Training is one seed's, with the word vectors that it needs. Frozen vectors are "
+                "not counted as parameters."
+            ),
+            sections.main_table(results, self.comparisons),
+            *(found.figure(results.chart, split) for split, found in self.comparisons.items()),
+            *self.figures.costs(),
+            sections.other_metrics(results, ranking),
+            *sections.model_lines(self.settings, ranking, self.classes[self.shares.argmax()]),
         ]
-        for name in ranking
-        for row in results.models[name].scores
-    ]
-    return Table(
-        [
-            "Model",
-            *(f"{SPLITS[s]} %" for s in splits),
-            *others.values(),
-            "Parameters",
-            "Training, s",
-        ],
-        rows,
-    )
 
-
-def book_table(results: Results, names: list[str]) -> list[Block]:
-    splits = [split for split in ("validation", "test") if split in results.scores[names[0]]]
-    rows = [
-        [
-            name,
-            str(BOOK.get(name, "")),
-            *(results.percent(name, s, "accuracy") for s in splits),
-            *results.costs(name),
-        ]
-        for name in names
-    ]
-    return [
-        Heading("The book's models"),
-        Paragraph(
-            "From chapter 9 of Haesun Park's Do it! Deep Learning Primer, with its settings: "
-            "100 tokens, no masking, and the last state. They read far less than the models "
-            "above, and take no part in the verdict."
-        ),
-        Table(
-            ["Model", "Book %", *(f"{SPLITS[s]} %" for s in splits), "Parameters", "Training, s"],
-            rows,
-        ),
-    ]
-
-
-def highlighted(text: str, tokens: Sequence[str], limit: int = 700) -> list[tuple[str, bool]]:
-    """The part of a text that is richest in `tokens`, with them marked."""
-    # A token that is a character of its own is found inside words too.
-    patterns = [
-        regex.escape(t) if len(mixed(t + t)) > 1 else rf"\b{regex.escape(t)}\b" for t in tokens
-    ]
-    pattern = regex.compile(f"({'|'.join(patterns) or '(?!)'})", regex.IGNORECASE)
-    starts = range(0, max(1, len(text) - limit + 100), 100)
-    start = max(starts, key=lambda at: len(pattern.findall(text[at : at + limit])))
-    part = "…" * (start > 0) + text[start : start + limit] + "…" * (start + limit < len(text))
-    return [(piece, n % 2 == 1) for n, piece in enumerate(pattern.split(part))]
-
-
-def mistakes(results: Results, name: str, labels: np.ndarray, classes: list[str]) -> list[Block]:
-    model = results.models[name]
-    texts = read_column(DATA / "validation.parquet", "text")
-    blocks: list[Block] = [
-        Heading(f"The most confident mistakes of {name}"),
-        Paragraph(
-            "Marked tokens are those whose removal most weakens the wrong answer. Some such "
-            "texts are labelled wrongly."
-        ),
-    ]
-    for mistake in model.notes["mistakes"]:
-        row, tokens = mistake["row"], mistake["drivers"]
-        found = model.arrays["validation"][0, row]
-        caption = (
-            f"Labelled {classes[labels[row]]}; read as {classes[found.argmax()]} "
-            f"({found.max():.1%})."
-        )
-        blocks.append(
-            Quote(
-                caption + f" Driven by: {', '.join(tokens)}" * bool(tokens),
-                highlighted(texts[row], tokens),
+    def by_class(self) -> list[Block]:
+        best, focus, classes = self.validation.best, self.objective.focus, self.classes
+        scores = {
+            (name, split): class_figures.by_class(
+                labels, model.array(f"{split}_guesses"), len(classes)
             )
-        )
-    return blocks if len(blocks) > 2 else []
+            for name, model in self.results.models.items()
+            for split, labels in self.labels.items()
+        }
+        self.write_classes(scores)
+        shown, labels = scores[best, "validation"], self.labels["validation"]
+        some = "These are its weakest classes. " * (len(classes) > class_figures.LISTED_CLASSES)
+        blocks: list[Block] = [
+            Heading("Each class"),
+            Paragraph(
+                f"Of {best}, on validation. Precision is how often it is right when it says a "
+                f"class, and recall how much of the class it finds. {some}Every model, split and "
+                "class is in",
+                link="classes.csv",
+            ),
+            class_figures.class_table(shown, classes, focus),
+        ]
+        rare = class_figures.rare_classes(self.shares, shown["support"], focus)
+        columns = {name: self.figures.found(name)[:, :, rare] for name in self.names if rare}
+        for place, n in enumerate(rare):
+            found = {name: each[:, :, place] for name, each in columns.items()}
+            point = shown["recall"][n], shown["precision"][n]
+            blocks.append(
+                class_figures.precision_recall(
+                    self.results.chart, n, classes[n], metrics.members(labels, n), found, point
+                )
+            )
+        if labels.ndim == 1:
+            blocks += class_figures.confusion_blocks(
+                labels, self.figures.guesses[best], classes, best
+            )
+        of_focus = {
+            x: {key: y[focus or 0] for key, y in scores[best, x].items()} for x in self.labels
+        }
+        return blocks + sections.decision(self.settings, self.results, best, of_focus)
 
+    def write_classes(self, scores: Mapping[tuple[str, str], Mapping[str, np.ndarray]]) -> None:
+        keys = class_figures.SCORES
+        rows = (
+            [
+                name,
+                split,
+                label,
+                *(round(found[key][n], 6) for key in keys),
+                round(found["support"][n]),
+            ]
+            for (name, split), found in scores.items()
+            for n, label in enumerate(self.classes)
+        )
+        write_table(
+            TASK.reports / "classes.csv", ["model", "split", "class", *keys, "support"], rows
+        )
 
-def data_section(settings: Params, recipes: dict[str, Any], lengths: Block) -> list[Block]:
-    summary = read_json(DATA / "summary.json")
-    parts = ", ".join(f"{count:,} {part}" for part, count in summary["parts"].items() if count)
-    notes = [
-        f"The parts: {parts}. Empty and unlabelled rows are left out. Duplicates, and equal "
-        "texts whose labels conflict, stay together in one part. Rows shared with the test file "
-        "stay where they are, and test is scored with and without them."
-    ]
-    if settings.dataset.limit:
-        notes.append(
-            f"Only a sample of about {settings.dataset.limit:,} rows is used (dataset.limit)."
+    def training(self) -> list[Block]:
+        records = {name: self.results.models[name].records[0] for name in self.names}
+        stepped = [name for name, record in records.items() if "train_loss" in record["history"][0]]
+        blocks = sections.learning(self.results, stepped) if stepped else []
+        if flowing := [name for name, record in records.items() if "gradient_flow" in record]:
+            blocks += [Heading("What gates do"), Paragraph(sections.GATES)]
+            blocks += self.figures.gradient_flow(flowing)
+        return blocks
+
+    def write(self) -> None:
+        settings, figures, best = self.settings, self.figures, self.validation.best
+        summary = read_json(DATA / "summary.json")
+        used = dict.fromkeys(model.input for model in settings.models.values())
+        recipes = {name: read_json(INPUTS / name / "summary.json") for name in used}
+        recipe = settings.models[best].input
+        lengths = np.array(recipes[recipe]["lengths"])
+        blocks = [*self.overview(), *self.by_class()]
+        blocks += [figures.calibration(), figures.abstaining(settings.decision.min_accuracy)]
+        blocks += [Heading("Predictions"), figures.roc(), figures.by_length(lengths)]
+        blocks.append(figures.disagreement())
+        rows = parts.read_texts("validation"), self.labels["validation"], self.classes
+        blocks += mistake_blocks(
+            self.results, best, *rows, figures.right[best][0], figures.confidence[best][0]
         )
-    if merged := "; ".join(" = ".join(map(repr, names)) for names in summary["merged"][:20]):
-        notes.append(
-            "Labels that differ only in case, outer spaces or Unicode form are one class: "
-            f"{merged}."
+        blocks += self.training()
+        standings = self.validation.summary()
+        if self.books and self.books != self.names:
+            blocks += sections.book_table(self.results, self.books)
+            if (beside := self.compare([best, *self.books], "validation")).best == best:
+                standings |= {name: beside.summary()[name] for name in self.books}
+        blocks += data_section.accounts(settings, summary)
+        blocks.append(data_section.length_histogram(lengths, settings.inputs[recipe].pad.length))
+        blocks += data_section.recipe_blocks(recipes, self.results.public)
+        self.results.write(
+            "Recurrent models",
+            blocks,
+            sections.main_table(self.results, self.comparisons),
+            self.validation,
+            self.comparisons.get("test"),
+            summary["validation_rows"],
+            data_section.drift(settings),
+            winner="" if is_book(best) else best,
+            focus=settings.verdict.focus,
+            models=standings,
         )
-    if small := ", ".join(summary["too_small"][:50]):
-        notes.append(
-            "These classes are too small to split, so they are trained on but not validated: "
-            f"{small}."
-        )
-    files = summary["files"]
-    fates = [[fate, *(f"{file[fate]:,}" for file in files.values())] for fate in files["training"]]
-    shares = [
-        [name, *(f"{r[key]:.1%}" for key in ("coverage", "texts_cut", "tokens_cut"))]
-        for name, r in recipes.items()
-    ]
-    blocks: list[Block] = [
-        Heading("The data"),
-        *map(Paragraph, notes),
-        Table(["", *(f"{name.capitalize()} file" for name in files)], fates),
-        Table(["Input recipe", "Tokens in the vocabulary", "Texts cut", "Tokens cut"], shares),
-        lengths,
-        Heading("One text through each recipe"),
-        Quote("As it is written", [(next(iter(recipes.values()))["text"][:2000], False)]),
-    ]
-    for name, recipe in recipes.items():
-        runs = [(n, len(list(run))) for n, run in itertools.groupby(recipe["ids"])]
-        ids = " ".join(
-            f"{n} (×{count:,})" if count > 3 else " ".join([str(n)] * count) for n, count in runs
-        )
-        blocks.append(Quote(f"{name}: the words kept", [(" ".join(recipe["words"])[:2000], False)]))
-        blocks.append(Quote(f"{name}: the padded ids", [(ids[:2000], False)]))
-    return blocks
 
 
 def main() -> None:
-    settings = params.load(Params)
-    results = Results(settings.models)
-    books = [name for name in settings.models if is_book(name)]
-    names = [name for name in settings.models if not is_book(name)] or books
-    baselines = [name for name in names if settings.models[name].cell == "baseline"]
-    networks = [name for name in names if name not in baselines]
-    recipes = {
-        m.input: read_json(INPUTS / m.input / "summary.json") for m in settings.models.values()
-    }
-    labels = np.array(read_column(DATA / "validation.parquet", "label"))
-    classes = read_json(DATA / "classes.json")
-
-    validation = contest(results, names, "validation")
-    test = contest(results, names, "test")
-    assert validation
-    best = validation.best
-    figures = Figures(results, names, labels)
-    table = main_table(results, validation.ranking)
-    shown = next((name for name in validation.ranking if name in networks), best)
-    recipe = settings.models[shown].input
-    lengths = np.array(recipes[recipe]["lengths"])
-    blocks = [
-        *validation.verdict(results.seconds, baselines, test),
-        Heading("Results"),
-        Paragraph(
-            f"Seeds: {', '.join(map(str, settings.seeds))}. Accuracy is their mean ± standard "
-            "deviation. The other scores are on validation. Training time is one seed's, on one "
-            "core."
-        ),
-        table,
-        validation.figure(results.chart, "validation"),
-        *([test.figure(results.chart, "test")] if test else []),
-        *figures.costs(),
-    ]
-    if validation.pairs:
-        blocks += [Heading("Every pair, on validation"), *validation.pair_table()]
-    if books and books != names:
-        blocks += book_table(results, books)
-    if networks:
-        blocks += [
-            Heading("Learning"),
-            results.curve(
-                "validation_accuracy",
-                networks,
-                "Lines are means, and bands span the seeds. A line that still rises wants more "
-                "epochs.",
-            ),
-            results.curve(
-                "validation_loss",
-                networks,
-                "A loss that turns upward means that the model has begun to memorise.",
-            ),
-            *figures.gradient_flow(networks),
-        ]
-    blocks += [
-        Heading("Predictions"),
-        figures.roc(),
-        figures.calibration(),
-        figures.by_length(lengths),
-    ]
-    blocks += [
-        figures.disagreement(),
-        *figures.confusion(classes, best),
-        *mistakes(results, shown, labels, classes),
-    ]
-    blocks += data_section(
-        settings, recipes, length_histogram(lengths, settings.inputs[recipe].pad.length)
-    )
-    source = Path(settings.dataset.file).name if settings.dataset.file else "IMDB"
-    if not settings.dataset.file:
-        blocks.append(
-            Paragraph(
-                "The reviews are from the Large Movie Review Dataset (Maas et al., ACL 2011)."
-            )
-        )
-    results.write(
-        Path("reports"),
-        f"Recurrent models on {source}",
-        blocks,
-        table,
-        ACCURACY,
-        "" if is_book(best) else best,
-    )
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    Report(TASK.settings()).write()

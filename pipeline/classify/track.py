@@ -1,109 +1,114 @@
 """Stage `track`: make MLflow's runs and model registry agree with the saved results."""
 
-import shutil
 import tempfile
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pipeline import params
+from pipeline.classify.check import TASK
 from pipeline.classify.params import Params
-from pipeline.errors import run_stage
-from pipeline.files import DATA, MODELS, digest, read_json
-from pipeline.fingerprint import PACKAGE, code_digest, modules_of
-from pipeline.stages.evaluate import Evaluation
-from pipeline.stages.track import track
+from pipeline.classify.serving import packaging
+from pipeline.classify.serving.registry import CHALLENGER, CHAMPION, JUDGED, Registry, in_experiment
+from pipeline.errors import UserError
+from pipeline.files import MODELS, digest, read_json, store_once
+from pipeline.study.evaluate import Evaluation
+from pipeline.study.track import track
 from pipeline.tracking.store import Store
 from pipeline.training.bundle import seed_folders
 
-LOADER = "pipeline.classify.mlflow_model"
-REQUIREMENTS = (
-    "mlflow",
-    "numba",
-    "numpy",
-    "pandas",
-    "platformdirs",
-    "pydantic",
-    "regex",
-    "ruamel.yaml",
-    "scipy",
-    "threadpoolctl",
-)
 
-
-def plots(name: str, place: int) -> dict[str, str]:
-    import numpy as np
-
-    from pipeline.classify.data import read_column
-    from pipeline.classify.figures import confusion_chart
-    from pipeline.classify.metrics import confusion
+def plots(model: Evaluation, place: int) -> dict[str, str]:
+    from pipeline.classify.analysis.class_figures import confusion, confusion_chart
+    from pipeline.classify.data.parts import read_classes, read_labels
     from pipeline.reporting.charts import svg
 
-    classes = read_json(DATA / "classes.json")
-    labels = np.array(read_column(DATA / "validation.parquet", "label"))
-    guesses = Evaluation.load(name).arrays["validation_guesses"][place]
-    counts = confusion(labels, guesses, len(classes))
+    classes, labels = read_classes(), read_labels("validation")
+    if labels.ndim == 2:
+        return {}
+    counts = confusion(labels, model.array("validation_guesses")[place], len(classes))
     return {"confusion.svg": svg(confusion_chart(counts, classes))}
 
 
-def save_model(model: Path, target: Path) -> None:
-    """One seed's folder as an MLflow model that carries the code it runs."""
-    import mlflow.pyfunc
-    import pandas
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
-    from mlflow.types.schema import DataType, Map
-
-    outputs = [
-        ColSpec("string", "prediction"),
-        ColSpec("double", "probability"),
-        ColSpec(Map(DataType.double), "probabilities"),
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        for module in modules_of(LOADER):
-            source = Path(*module.split(".")).with_suffix(".py")
-            for file in (source, *(package / "__init__.py" for package in source.parents[:-1])):
-                (folder / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(PACKAGE.parent / file, folder / file)
-        mlflow.pyfunc.save_model(
-            target,
-            loader_module=LOADER,
-            data_path=str(model),
-            code_paths=[f"{folder}/pipeline"],
-            signature=ModelSignature(Schema([ColSpec("string", "text")]), Schema(outputs)),
-            input_example=pandas.DataFrame({"text": ["A text to classify."]}),
-            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
-        )
-
-
 def register(settings: Params, store: Store, runs: dict[str, str]) -> None:
-    """A version for each model's first seed, and the alias `champion` on the winner."""
-    client, name = store.client, settings.tracking.experiment
-    if not (known := client.search_registered_models(f"name = '{name}'")):
-        known = [client.create_registered_model(name)]
-    code = code_digest(LOADER)
-    winner = read_json(Path("reports/verdict.json"))["winner"]
-    for model, run in runs.items():
-        key = digest([run, code])
-        found: list[Any] = client.search_model_versions(f"name = '{name}' and tags.key = '{key}'")
-        if not found or not store.holds(found[0].source):
-            place = f"model-{code[:8]}"  # a version's files never change
+    """A version for each model's first seed. The winner's then goes to the gate."""
+    registry, verdict = Registry(store), read_json(TASK.reports / "verdict.json")
+    known = {version.tags.get("key"): version for version in registry.versions()}
+    metric = TASK.metric(settings)
+    for name, run in runs.items():
+        kind = settings.models[name]
+        key = digest([run, verdict["saved"][name], packaging.code_key(kind)])
+        score = read_json(TASK.reports / "metrics.json")[name]["validation"][metric.key]
+        standing = verdict["models"].get(name, {}).get("standing", "not judged")
+        tags = {"model": name, "key": key, "score": f"{score:.4f}", "standing": standing}
+        said = (
+            f"{name}, validation {metric.name} {metric.value(score)}, {standing.replace('_', ' ')}"
+        )
+        version = known.get(key)
+        if not version or not store.holds(version.source):
             with tempfile.TemporaryDirectory() as folder:
-                save_model(seed_folders(MODELS / model)[0], Path(folder, "model"))
-                client.log_artifacts(run, f"{folder}/model", place)
-            source = f"{client.get_run(run).info.artifact_uri}/{place}"
-            found = found or [
-                client.create_model_version(name, source, run, {"model": model, "key": key})
-            ]
-        if model == winner and str(known[0].aliases.get("champion")) != str(found[0].version):
-            client.set_registered_model_alias(name, "champion", found[0].version)
+                seed = seed_folders(MODELS / name)[0]
+                packaging.save_model(seed, kind, settings.dataset, Path(folder, "model"))
+                source = store.upload(run, Path(folder, "model"), f"model-{key[:8]}")
+            version = version or registry.add(run, source, tags, said)
+        elif version.description != said:  # other models have come or gone
+            store.client.update_model_version(registry.name, version.version, said)
+            store.client.set_model_version_tag(registry.name, version.version, "standing", standing)
+        if name == verdict["winner"]:
+            winner = version
+    if store.database and len(known) < len(registry.versions()):
+        store_once([MODELS, store.database.parent / "mlruns"])
+    if in_experiment():
+        print("This is a DVC experiment, so no alias moves. `dvc repro` takes it to the gate.")
+    elif verdict["winner"]:
+        send_to_gate(settings, registry, winner, verdict)
+
+
+def send_to_gate(settings: Params, registry: Registry, version: Any, verdict: Any) -> None:
+    """A winner is judged once, so that a rerun does not undo the user's `rnnlab promote`."""
+    name = verdict["winner"]
+    key = digest([verdict["saved"][name], verdict["validation_rows"]])
+    champion = registry.find(CHAMPION) if CHAMPION in registry.aliases else None
+    if registry.model.tags.get(JUDGED) != key:
+        passed, reason = _judge(settings, registry, name, champion)
+        registry.client.set_model_version_tag(registry.name, version.version, "gate", reason)
+        alias = CHAMPION if passed else CHALLENGER
+        registry.point(alias, version)
+        registry.client.set_registered_model_tag(registry.name, JUDGED, key)
+        print(f"Version {version.version} ({name}) is the {alias}: {reason}.")
+        if passed:
+            if champion:
+                print(f"`rnnlab promote {champion.version}` goes back to the one before.")
+            return
+        print(f"`rnnlab promote {version.version}` makes it the champion all the same.")
+    print(
+        f"The champion stays {registry.describe(champion)}."
+        if champion
+        else "There is no champion."
+    )
+
+
+def _judge(settings: Params, registry: Registry, name: str, champion: Any) -> tuple[bool, str]:
+    from pipeline.classify.analysis import gate
+    from pipeline.classify.analysis.objective import Objective
+    from pipeline.classify.data import parts
+    from pipeline.classify.serving.predictor import Classifier
+
+    winner, holder = Classifier.load(MODELS / name), None
+    if champion:
+        try:
+            with registry.files(champion) as folder:
+                holder = Classifier.load(folder)
+        except UserError:
+            return False, "the champion's files are missing or damaged, so the choice is yours"
+    rows = gate.Validation(
+        parts.read_texts("validation"),
+        parts.read_labels("validation"),
+        parts.read_units("validation"),
+        Evaluation.load(name).array("validation_values")[:1],
+    )
+    objective = Objective.of(settings.verdict.metric, settings.verdict.focus, winner.classes)
+    return gate.judge(winner, holder, rows, objective)
 
 
 def main() -> None:
-    settings = params.load(Params)
-    track(settings.tracking.experiment, settings.models, plots, partial(register, settings))
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    track(TASK, plots, partial(register, TASK.settings()))

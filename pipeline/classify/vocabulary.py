@@ -1,26 +1,27 @@
-"""Stage `vocabulary`: count the training part's words, and keep those that get an id."""
+"""Stage `vocabulary`: count the training part's words, or take a pretrained model's tokens."""
 
 from pipeline import params
-from pipeline.classify.data import read_column
-from pipeline.classify.inputs import INPUTS
+from pipeline.classify.data.inputs import INPUTS
+from pipeline.classify.data.parts import read_texts
 from pipeline.classify.params import Params
-from pipeline.errors import UserError, run_stage
-from pipeline.files import DATA, write_json
+from pipeline.errors import UserError
+from pipeline.files import write_bytes, write_json
+from pipeline.text import pretrained
 from pipeline.text.tokenizer import TOKENIZERS
 from pipeline.text.vocabulary import Vocabulary, count
 
 
 def main(name: str) -> None:
-    settings = params.load(Params).inputs[name].vocabulary
-    counts = count(map(TOKENIZERS[settings.tokens], read_column(DATA / "train.parquet", "text")))
+    recipe, target = params.load(Params).inputs[name], INPUTS / name / "words.json"
+    if model := recipe.encode.model:
+        write_bytes(target, pretrained.fetch(model, pretrained.TOKENIZER).read_bytes())
+        return
+    settings = recipe.vocabulary
+    counts = count(map(TOKENIZERS[settings.tokens], read_texts("train")))
     words = Vocabulary.rank(counts, settings.num_words, settings.min_count)
     if not (kept := len(Vocabulary(words, settings.skip_top).ids)):
         raise UserError(
             f"params.yaml: inputs.{name}.vocabulary keeps no word. Lower min_count or skip_top."
         )
-    write_json(INPUTS / name / "words.json", words)
+    write_json(target, words)
     print(f"{name}: kept {kept:,} of {len(counts):,} different tokens.")
-
-
-if __name__ == "__main__":
-    run_stage(main)

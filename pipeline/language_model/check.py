@@ -1,16 +1,20 @@
-"""Stage `check`: validate all of params.yaml, and fingerprint each stage's code and files."""
+"""Stage `check`, and the declaration of this task."""
 
-from pipeline import params
 from pipeline.errors import run_stage
 from pipeline.language_model.params import Params
-from pipeline.stages.check import write_fingerprints
+from pipeline.reporting.metric import Metric
+from pipeline.study.task import Task
 
+TASK = Task(
+    "language_model",
+    Params,
+    metric=lambda settings: Metric("perplexity", "perplexity", higher_is_better=False, scale="log"),
+    public_data="Penn Treebank",
+    credit="Text: Marcus et al. (1993), as Mikolov et al. (2011) prepared it. Published figures: "
+    "Mikolov et al. (2011), and for the LSTM Zaremba et al. (2014).",
+    stages=["vocabulary", "ngram"],
+)
+main = TASK.check
 
-def main() -> None:
-    write_fingerprints(
-        "language_model", params.load(Params).corpus.files(), ["vocabulary", "ngram"]
-    )
-
-
-if __name__ == "__main__":
+if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
     run_stage(main)

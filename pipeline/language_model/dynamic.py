@@ -19,7 +19,7 @@ def dynamic_loss(model: LanguageModel, stream: np.ndarray, rate: float) -> float
     """The mean negative log-probability. A step returns the loss from before its update."""
     plain = {"optimizer": "sgd", "dropout": 0.0, "weight_decay": 0.0, "clip": 1.0, "batch_size": 1}
     settings = model.settings.model_copy(update=plain)
-    backend.start(0)
+    backend.start(0, settings.engine)
     network = LanguageNetwork(settings, np.zeros(len(model.table)))
     trained = {name: np.asarray(w) for name, w in shift_biases(settings, model.weights, +1).items()}
     network.set_named_weights(trained)

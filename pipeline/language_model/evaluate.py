@@ -6,22 +6,20 @@ import math
 import numpy as np
 
 from pipeline import cores, params
-from pipeline.errors import UserError, run_stage
-from pipeline.files import MODELS
+from pipeline.errors import UserError
 from pipeline.language_model.dynamic import dynamic_loss
 from pipeline.language_model.mixtures import interpolated, metrics
 from pipeline.language_model.params import Params
 from pipeline.language_model.predictor import LanguageModel
 from pipeline.language_model.stream import load_stream
-from pipeline.stages.evaluate import Evaluation
-from pipeline.training.bundle import seed_folder
+from pipeline.study.evaluate import Evaluation
 
 
 def main(name: str) -> None:
     settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        model = LanguageModel.load(seed_folder(MODELS / name, seed))
+        model = LanguageModel.load(result.folder(seed))
         static = {}
         for split in ("validation", "test"):
             stream = load_stream(split)
@@ -42,7 +40,3 @@ def main(name: str) -> None:
             "samples", list(itertools.islice(model.generate(temperature=0.8), 4))
         )
     result.save()
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.language_model.params import Recurrent
+from pipeline.language_model.params import LanguageModelSettings
 from pipeline.nets import fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs, Stack, rows_of
 from pipeline.training.keras_learner import Model, Tensor
 
 
-def centre(settings: Recurrent) -> float:
+def centre(settings: LanguageModelSettings) -> float:
     """A sigmoid's outputs lie around a half, and that common offset makes SGD crawl.
 
     So training multiplies `h - centre`, which is the same network with other biases.
@@ -23,7 +23,9 @@ def centre(settings: Recurrent) -> float:
     return 0.5 if settings.kernel_cell == "sigmoid" else 0.0
 
 
-def shift_biases(settings: Recurrent, weights: dict[str, Any], sign: int) -> dict[str, Any]:
+def shift_biases(
+    settings: LanguageModelSettings, weights: dict[str, Any], sign: int
+) -> dict[str, Any]:
     """From training's biases to a plain network's (`sign` -1), or back (+1)."""
     if not (shift := sign * centre(settings)):
         return weights
@@ -47,7 +49,7 @@ def _steeper(weight: Tensor, factor: float) -> Tensor:
 class LanguageNetwork(Model):
     """`counts` holds how often each output stands in the training text."""
 
-    def __init__(self, settings: Recurrent, counts: np.ndarray) -> None:
+    def __init__(self, settings: LanguageModelSettings, counts: np.ndarray) -> None:
         super().__init__()
         self.settings, words = settings, len(counts)
         self.embedding = (

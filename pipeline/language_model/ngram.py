@@ -3,7 +3,6 @@
 import numpy as np
 
 from pipeline import params
-from pipeline.errors import run_stage
 from pipeline.files import write_arrays
 from pipeline.language_model.counts import KneserNey, caches
 from pipeline.language_model.mixtures import NGRAMS
@@ -21,7 +20,3 @@ def main() -> None:
             [model(stream, stream), caches(stream, stream, size, settings.cache)]
         )
     write_arrays(NGRAMS, found)
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from pipeline.nets.settings import Network, Width
 from pipeline.params import Amount, Count, Name, Positive, Section, Study
-from pipeline.stages.download import Corpus
+from pipeline.study.corpus import Corpus
 from pipeline.text.tokenizer import Tokens
 from pipeline.training.settings import Training
 
@@ -22,7 +22,7 @@ class Ngram(Section):
     cache: Annotated[list[Positive], Field(min_length=1)] = [50, 200, 1000]  # noqa: RUF012
 
 
-class Recurrent(Network, Training):
+class LanguageModelSettings(Network, Training):
     embedding: Width | None = None  # None feeds one-hot words straight into the recurrent layer
     tied: bool = False
     steps: Annotated[int, Field(gt=0, le=1024)] = 32  # of truncated backpropagation
@@ -49,8 +49,11 @@ class Params(Study):
     corpus: Corpus
     vocabulary: Words
     ngram: Ngram
-    models: Annotated[dict[Name, Recurrent], Field(min_length=1)]
+    models: Annotated[dict[Name, LanguageModelSettings], Field(min_length=1)]
     dynamic: dict[Name, Amount] = {}  # noqa: RUF012  (each model's rate under dynamic evaluation)
+
+    def data_files(self) -> dict[str, str]:
+        return self.corpus.files()
 
     @model_validator(mode="after")
     def _rows_are_distinct(self) -> Self:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.language_model.params import Recurrent
+from pipeline.language_model.params import LanguageModelSettings
 from pipeline.language_model.stream import END, UNKNOWN, Lexicon, previous
-from pipeline.nets.inference import Dense, Stack, log_softmax
+from pipeline.nets.inference import Dense, SavedStack, log_softmax
 from pipeline.nets.kernels.softmax import Softmax
 from pipeline.text.sequences import Sequences, sorted_batches
 from pipeline.training.bundle import Bundle, seed_folders
@@ -22,9 +22,9 @@ class LanguageModel:
 
     def __init__(self, bundle: Bundle) -> None:
         self.weights = weights = bundle.weights
-        self.settings = Recurrent(**bundle.config["model"])
+        self.settings = LanguageModelSettings(**bundle.config["model"])
         self.lexicon = Lexicon(bundle.config["tokens"], bundle.vocabularies["words"])
-        self.stack = Stack(self.settings, weights)
+        self.stack = SavedStack(self.settings, weights)
         self.projected = self.stack.project(weights.get("embedding"))
         self.table = weights["embedding" if self.settings.tied else "output.table"]
         self.last_output = len(self.table) - 1

@@ -1,21 +1,17 @@
 """Stage `report`: perplexities beside the published ones, curves, speed and samples."""
 
-from collections.abc import Iterator
-from dataclasses import astuple
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline import params, stats
-from pipeline.errors import run_stage
+from pipeline.files import RAW, file_digest
+from pipeline.language_model.check import TASK
 from pipeline.language_model.mixtures import interpolated
-from pipeline.language_model.params import Params
 from pipeline.language_model.stream import load_stream
 from pipeline.reporting.charts import svg
 from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Quote, Table
-from pipeline.reporting.verdict import Metric
-from pipeline.stages.report import Results, study_folder
+from pipeline.reporting.verdict import Comparison
+from pipeline.study.report import COSTS, Results
 
 
 class Unit(NamedTuple):
@@ -27,7 +23,6 @@ class Unit(NamedTuple):
 BY_WORD = Unit("perplexity", "perplexity", 1)
 BY_CHARACTER = Unit("bits_per_token", "bits per character", 3)
 PASSAGES = 100
-PERPLEXITY = Metric("perplexity", "perplexity", higher_is_better=False)
 # Test perplexity on Penn Treebank: Mikolov et al. (2011), and for the LSTM Zaremba et al. (2014).
 PUBLISHED = {
     "kn5": "141.2",
@@ -58,42 +53,37 @@ def main_table(results: Results, unit: Unit, published: bool) -> Table:
         ]
         for row in results.scores
     ]
-    return Table([*header, "Parameters", "Training, s"], rows)
+    return Table([*header, *COSTS], rows)
 
 
-def rivals(results: Results, best: str) -> Iterator[str]:
-    """Each other network against the best. Neighbouring tokens are alike, so passages count."""
-    losses = {}
-    for name in dict.fromkeys([best, *results.models]):
-        log_p = results.models[name].arrays["validation"].astype(np.float64)
-        passages = np.array_split(-log_p, min(PASSAGES, log_p.shape[1]), axis=1)
-        losses[name] = np.transpose([passage.mean(axis=1) for passage in passages])
-    for pair in stats.comparisons(losses):
-        if pair.first == best:
-            mean, high, low = np.exp(np.minimum(-np.array(astuple(pair.gap)), 700))
-            finding = "is worse" if pair.differs else "cannot be told apart from it"
-            yield (
-                f"{pair.second} {finding}: its validation perplexity is {mean:.2f} times as high "
-                f"(interval {low:.2f} to {high:.2f})."
-            )
+def comparison(results: Results, split: str) -> Comparison:
+    """Of the networks by themselves. Neighbouring tokens are alike, so passages are the units."""
+    losses = {
+        name: -model.array(split).astype(np.float64) for name, model in results.models.items()
+    }
+    tokens = next(iter(losses.values())).shape[1]
+    return results.compare(losses, np.arange(tokens) * PASSAGES // tokens)
 
 
-def verdict(results: Results, network: str, unit: Unit) -> list[Block]:
+def mixtures(results: Results, network: str, unit: Unit) -> Block:
     ngram = next(iter(results.scores))
     best = min(results.scores, key=lambda row: results.mean(row, "validation", unit.key))
     test = {row: score(results, row, "test", unit) for row in (best, network, ngram)}
-    said = [
-        f"{best} has the lowest validation {unit.name}: "
-        f"{score(results, best, 'validation', unit)}, and {test[best]} on test.",
-        f"The best network by itself is {network}, with {test[network]} on test against "
-        f"{test[ngram]} for {ngram}.",
-        *rivals(results, network),
+    return Paragraph(
+        f"The verdict is of the networks by themselves. On test, {network} has {test[network]} "
+        f"against {test[ngram]} for {ngram}. Of all rows, {best} is best on validation, and has "
+        f"{test[best]} on test."
+    )
+
+
+def samples(results: Results) -> list[Block]:
+    """A model can repeat its training text, so those of the user's own are not quoted."""
+    rows = [
+        (name, text) for name, model in results.models.items() for text in model.notes["samples"]
     ]
-    if len(results.models) > 1 and len(results.models[network].seeds) == 1:
-        said.append(
-            "With one seed, an interval counts only the choice of text, not the seed's luck."
-        )
-    return [Paragraph(text, lead=True) for text in said]
+    link = results.examples("Samples at temperature 0.8", ["model", "sample"], rows)
+    quotes = [Quote(name, [(text, False)]) for name, text in rows if results.public]
+    return [Heading("Samples"), link, *quotes]
 
 
 def training(results: Results) -> list[Block]:
@@ -101,6 +91,7 @@ def training(results: Results) -> list[Block]:
     speeds = {
         name: tokens * len(model.records[0]["history"]) / max(results.seconds[name], 1e-3)
         for name, model in results.models.items()
+        if name in results.seconds
     }
     return [
         Heading("Training"),
@@ -124,8 +115,8 @@ def training(results: Results) -> list[Block]:
 
 
 def main() -> None:
-    settings = params.load(Params)
-    results = Results(settings.models)
+    settings = TASK.settings()
+    results = Results(TASK, settings)
     counted = {
         row: {
             split: {metric: {"all": x} for metric, x in found.items()}
@@ -137,10 +128,10 @@ def main() -> None:
     own, tokens = settings.corpus.train, settings.vocabulary.tokens
     unit = BY_CHARACTER if tokens == "characters" else BY_WORD
     table = main_table(results, unit, published=not own and tokens == "spaces")
-    network = min(results.models, key=lambda name: results.mean(name, "validation", unit.key))
+    validation, test = (comparison(results, split) for split in ("validation", "test"))
     blocks = [
-        *verdict(results, network, unit),
         Heading(unit.name.capitalize()),
+        mixtures(results, validation.best, unit),
         Paragraph(
             f"Lower is better. Test has {len(load_stream('test')):,} tokens, sentence ends "
             "included. kn is the Kneser-Ney n-gram, and cache adds the recent text; mixtures "
@@ -149,23 +140,7 @@ def main() -> None:
         ),
         table,
         *training(results),
-        Heading("Samples"),
-        *(
-            Quote(f"{name}, at temperature 0.8", [(text, False)])
-            for name, model in results.models.items()
-            for text in model.notes["samples"]
-        ),
+        *samples(results),
     ]
-    if not own:
-        blocks.append(
-            Paragraph(
-                "Text: Marcus et al. (1993), as Mikolov et al. (2011) prepared it. Published "
-                "figures: Mikolov et al. (2011), and for the LSTM Zaremba et al. (2014)."
-            )
-        )
-    title = f"Language models on {Path(own).name if own else 'Penn Treebank'}"
-    results.write(study_folder("language_model"), title, blocks, table, PERPLEXITY, network)
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    rows = file_digest(RAW / "validation.json")
+    results.write("Language models", blocks, table, validation, test, rows)

@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 from pipeline import params
-from pipeline.errors import UserError, run_stage
+from pipeline.errors import UserError
 from pipeline.files import DATA, Arrays
 from pipeline.language_model.network import LanguageNetwork, shift_biases
-from pipeline.language_model.params import Params, Recurrent
+from pipeline.language_model.params import LanguageModelSettings, Params
 from pipeline.language_model.predictor import LanguageModel
 from pipeline.language_model.stream import END, Lexicon, load_lexicon, load_stream, previous
 from pipeline.nets import backend
-from pipeline.stages.train import Plan, Trained, train_seeds
+from pipeline.study.corpus import watched_end
+from pipeline.study.train import Trainer, train_seeds
 from pipeline.training.bundle import Bundle
 from pipeline.training.keras_learner import KerasLearner
-from pipeline.training.loop import Batch, Course, Job, Scores, fit
+from pipeline.training.loop import Batch, Run, Scores, Trained, TrainingData, fit
 
 
 def merge_rare(stream: np.ndarray, size: int, below: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +27,9 @@ def merge_rare(stream: np.ndarray, size: int, below: int) -> tuple[np.ndarray, n
     return merged, np.bincount(merged, minlength=min(size, frequent + 1))
 
 
-def batches(settings: Recurrent, stream: np.ndarray, rng: np.random.Generator) -> Iterator[Batch]:
+def batches(
+    settings: LanguageModelSettings, stream: np.ndarray, rng: np.random.Generator
+) -> Iterator[Batch]:
     """The text cut into parallel streams, read left to right so that the state carries over."""
     length = len(stream) // (settings.batch_size * settings.steps) * settings.steps
     offset = rng.integers(len(stream))  # the cuts fall elsewhere in every epoch
@@ -42,16 +45,25 @@ def batches(settings: Recurrent, stream: np.ndarray, rng: np.random.Generator) -
 
 
 def train(
-    settings: Recurrent, lexicon: Lexicon, stream: np.ndarray, validation: np.ndarray, job: Job
+    settings: LanguageModelSettings,
+    lexicon: Lexicon,
+    stream: np.ndarray,
+    validation: np.ndarray,
+    run: Run,
 ) -> Trained:
+    stream, watched = watched_end(stream, settings.watches, share=0.02)
+
     def bundle(weights: Arrays) -> Bundle:
         config = {"model": settings.model_dump(), "tokens": lexicon.tokens}
         plain = {name: np.array(x) for name, x in shift_biases(settings, weights, -1).items()}
         return Bundle("language_model", config, {"words": lexicon.vocabulary.words}, plain)
 
     def validate(weights: Arrays) -> Scores:
-        loss = float(-LanguageModel(bundle(weights)).log_probabilities(validation).mean())
-        return {"validation_loss": loss} | ({"watched_loss": loss} if settings.watches else {})
+        model = LanguageModel(bundle(weights))
+        parts = {"validation_loss": validation, "watched_loss": watched}
+        return {
+            key: float(-model.log_probabilities(x).mean()) for key, x in parts.items() if len(x)
+        }
 
     per_batch = settings.batch_size * settings.steps
     if len(stream) < per_batch:
@@ -60,11 +72,11 @@ def train(
             "text, or lower batch_size and steps in params.yaml."
         )
     stream, counts = merge_rare(stream, len(lexicon), settings.rare_below)
-    backend.start(job.seed)
+    backend.start(run.seed, settings.engine)
     learner = KerasLearner(LanguageNetwork(settings, counts), settings)
-    course = Course(len(stream) // per_batch, partial(batches, settings, stream), validate)
-    weights, progress = fit(learner, course, settings, job)
-    return Trained(bundle(weights), progress, learner.engine, settings.size(weights))
+    feed = TrainingData(len(stream) // per_batch, partial(batches, settings, stream), validate)
+    weights, progress = fit(learner, feed, settings, run)
+    return Trained(bundle(weights), progress, learner.engine, settings.size(weights, "recurrent"))
 
 
 def main(name: str) -> None:
@@ -74,8 +86,4 @@ def main(name: str) -> None:
     one_seed = partial(
         train, model, load_lexicon(), load_stream("train"), load_stream("validation")
     )
-    train_seeds(Plan("language_model", name, model.model_dump(), files, one_seed), settings)
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    train_seeds(Trainer("language_model", name, model.model_dump(), files, one_seed), settings)

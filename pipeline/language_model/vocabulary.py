@@ -1,11 +1,10 @@
 """Stage `vocabulary`: count the training text's tokens, and turn each split into a stream."""
 
 from pipeline import params
-from pipeline.errors import run_stage
 from pipeline.files import DATA, RAW, read_json, write_arrays, write_json
 from pipeline.language_model.params import Params
 from pipeline.language_model.stream import Lexicon
-from pipeline.stages.download import SPLITS
+from pipeline.study.corpus import SPLITS
 from pipeline.text.tokenizer import TOKENIZERS
 from pipeline.text.vocabulary import MARKS, UNKNOWN, Vocabulary, count
 
@@ -21,7 +20,3 @@ def main() -> None:
         stream = lexicon.encode(read_json(RAW / f"{split}.json"))
         write_arrays(DATA / f"{split}.npz", {"stream": stream})
         print(f"{split}: {len(stream):,} tokens of {len(lexicon):,} kinds.")
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -29,19 +30,33 @@ __all__ = ["keras", "tf"]
 # Keras says this of its own recurrent layers when they are handed a mask, which they do use.
 warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")
 tf.get_logger().setLevel("ERROR")
+# Whatever the user's keras.json says.
+keras.config.set_floatx("float32")
+keras.config.set_dtype_policy("float32")
+keras.config.set_epsilon(1e-7)
+keras.config.set_image_data_format("channels_last")
 
 
-def start(seed: int) -> None:
-    """Begin a training: its first weights and its dropout depend on `seed` alone."""
+def set_up(engine: str = "fused") -> None:
+    """A process's first call settles its threads and device. Only the `keras` engine sees a GPU."""
     if tf.config.threading.get_intra_op_parallelism_threads() != 1:
-        tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(1)
-        for device in tf.config.list_physical_devices("GPU"):  # seeds share a card
-            tf.config.experimental.set_memory_growth(device, True)
+        with suppress(RuntimeError):  # a program that has used TensorFlow keeps its own set-up
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(1)
+            if engine != "keras":
+                tf.config.set_visible_devices([], "GPU")
+            for device in tf.config.get_visible_devices("GPU"):
+                tf.config.experimental.set_memory_growth(device, True)  # seeds share a card
+                tf.config.experimental.enable_op_determinism()
+
+
+def start(seed: int, engine: str = "fused") -> None:
+    """Begin a training: its first weights and its dropout depend on `seed` alone."""
+    set_up(engine)
     keras.utils.set_random_seed(seed)
 
 
-def choose_engine(setting: str) -> str:
-    if setting != "auto":
-        return setting
-    return "keras" if tf.config.list_physical_devices("GPU") else "fused"
+def device() -> str:
+    for found in tf.config.get_visible_devices("GPU"):
+        return str(tf.config.experimental.get_device_details(found).get("device_name", "GPU"))
+    return "CPU"

@@ -23,10 +23,17 @@ def _shaped(tensors: Sequence[Tensor], likes: Sequence[Tensor]) -> list[Tensor]:
 
 
 def recurrent(
-    cell: str, readout: str, rows: Tensor, index: Tensor, state: Tensor, weights: Sequence[Tensor]
+    cell: str,
+    readout: str,
+    rows: Tensor,
+    index: Tensor,
+    state: Tensor,
+    weights: Sequence[Tensor],
+    fixed_rows: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """One layer's outputs and final state. `kernels.layer.Layer` explains the arguments."""
     given = {name: x for name, x in (("rows", rows), ("state", state)) if x is not None}
+    fixed = int(fixed_rows)  # the leading inputs that get no gradient
     width = weights[1].shape[0] * len(weights) // 3
     held: list[Any] = []
 
@@ -40,14 +47,16 @@ def recurrent(
 
     def run_back(d_outputs: np.ndarray, d_final: np.ndarray) -> list[np.ndarray]:
         layer, trace = held
-        d_rows, d_state, d_weights = layer.backward(trace, d_outputs.reshape(-1, width), d_final)
-        return [{"rows": d_rows, "state": d_state}[name] for name in given] + d_weights
+        d_outputs = d_outputs.reshape(-1, width)
+        d_rows, d_state, d_weights = layer.backward(trace, d_outputs, d_final, fixed_rows)
+        return [{"rows": d_rows, "state": d_state}[name] for name in given][fixed:] + d_weights
 
     @tf.custom_gradient
     def apply(*inputs: Tensor) -> Any:
         def gradient(*d_results: Tensor) -> list[Tensor]:
             dense = [tf.convert_to_tensor(d) for d in d_results]
-            return _shaped(tf.numpy_function(run_back, dense, [tf.float32] * len(inputs)), inputs)
+            found = tf.numpy_function(run_back, dense, [tf.float32] * (len(inputs) - fixed))
+            return [None] * fixed + _shaped(found, inputs[fixed:])
 
         outputs, final = tf.numpy_function(run, [index, *inputs], [tf.float32] * 2)
         outputs.set_shape([None, None, width] if readout == "sequence" else [None, width])

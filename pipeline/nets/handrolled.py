@@ -42,14 +42,24 @@ def initial_weights(rng: np.random.Generator, features: int, units: int, outputs
     return {name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()}
 
 
-def cross_entropy(scores: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
-    """The loss summed over the batch, and its gradient for the scores."""
+def cross_entropy(
+    scores: np.ndarray, labels: np.ndarray, smoothing: float = 0.0
+) -> tuple[float, np.ndarray]:
+    """The loss summed over the batch, and its gradient for the scores.
+
+    `labels` are class numbers (B,), or booleans (B, C) where a text can have several.
+    """
     outputs = scores.shape[1]
+    if labels.ndim == 2:  # a sigmoid for each label
+        truth = labels.astype(scores.dtype) * (1 - smoothing) + smoothing / 2
+        losses = -truth * special.log_expit(scores) - (1 - truth) * special.log_expit(-scores)
+        return float(losses.sum()), special.expit(scores) - truth
     if outputs == 1:  # a sigmoid is a softmax whose first score is held at zero
         scores = np.hstack([np.zeros_like(scores), scores])
     log_p = special.log_softmax(scores, axis=1)
-    truth = np.arange(scores.shape[1]) == labels[:, None]
-    return float(-log_p[truth].sum()), (np.exp(log_p) - truth)[:, -outputs:]
+    truth = (np.arange(scores.shape[1]) == labels[:, None]).astype(scores.dtype)
+    truth = truth * (1 - smoothing) + smoothing / scores.shape[1]
+    return float(-(truth * log_p).sum()), (np.exp(log_p) - truth)[:, -outputs:]
 
 
 @dataclass
@@ -73,6 +83,7 @@ class HandRolledRNN:
     readout: str = "last"
     dropout: float = 0.0
     truncate: int | None = None  # the gradient goes back this many positions from the last
+    frozen: bool = False  # the embedding does not learn
 
     def forward(self, index: np.ndarray, rng: np.random.Generator | None = None) -> Pass:
         """With `rng`, dropout is on."""
@@ -133,13 +144,14 @@ class HandRolledRNN:
             U: h[:-1].reshape(-1, units).T @ d,
             B: d_from_input.sum(axis=0),
         }
-        table = E if E in w else W
-        gradients[table] = np.zeros_like(w[table])
-        if E in w:
-            gradients[W] = run.x.T @ d_from_input
-            gradients[E][run.tokens] = d_from_input @ w[W].T * run.x_kept
-        else:
+        if E not in w:
+            gradients[W] = np.zeros_like(w[W])
             gradients[W][run.tokens] = d_from_input
+            return gradients
+        if not self.frozen:
+            gradients[E] = np.zeros_like(w[E])
+            gradients[E][run.tokens] = d_from_input @ w[W].T * run.x_kept
+        gradients[W] = run.x.T @ d_from_input
         return gradients
 
     def _read_out(self, h: np.ndarray, live: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from pipeline.nets.kernels.matmul import affine
 from pipeline.nets.settings import Network
 
 
-class Stack:
+class SavedStack:
     def __init__(
         self, settings: Network, weights: Mapping[str, np.ndarray], name: str = "recurrent"
     ) -> None:

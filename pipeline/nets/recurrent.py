@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.nets import fused
-from pipeline.nets.backend import choose_engine, keras, tf
+from pipeline.nets.backend import keras, tf
 from pipeline.nets.settings import HELD_OPEN, Network
 
 Tensor = Any
@@ -51,12 +51,13 @@ class Inputs(NamedTuple):
 def stock_layer(settings: Network, **options: Any) -> Any:
     """One direction of one layer, as Keras ships it."""
     if settings.gated:
-        kind = keras.layers.LSTM if settings.cell == "lstm" else keras.layers.GRU
+        gated = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "simple_gru": keras.layers.GRU}
+        kind = gated[settings.cell]
         return kind(settings.units, **options)
     return keras.layers.SimpleRNN(settings.units, activation=settings.activation, **options)
 
 
-class Recurrent(keras.layers.Layer):
+class RecurrentLayer(keras.layers.Layer):
     """One layer in one or both directions. `readout` is sequence, last, mean or max."""
 
     def __init__(self, settings: Network, features: int, readout: str) -> None:
@@ -64,7 +65,8 @@ class Recurrent(keras.layers.Layer):
         self.settings = settings
         self.features = features
         self.readout = readout
-        self.engine = choose_engine(settings.engine)
+        self.engine = "keras" if settings.engine == "keras" else "fused"
+        self.fixed_rows = False  # true where the inputs are frozen vectors, and need no gradient
         self.stock = [
             stock_layer(settings, return_sequences=True, return_state=True, go_backwards=way > 0)
             for way in range(len(settings.ways))
@@ -89,7 +91,13 @@ class Recurrent(keras.layers.Layer):
                 weights[::3] = [inputs.rows for inputs in used]
                 index = used[0].index
             return fused.recurrent(
-                self.settings.kernel_cell, self.readout, rows, index, state, weights
+                self.settings.kernel_cell,
+                self.readout,
+                rows,
+                index,
+                state,
+                weights,
+                self.fixed_rows,
             )
         results = [
             self._stock_direction(layer, Inputs(rows, index), None if state is None else state[way])
@@ -98,15 +106,24 @@ class Recurrent(keras.layers.Layer):
         return tf.concat([r[0] for r in results], -1), tf.stack([r[1] for r in results])
 
     def _stock_direction(self, layer: Any, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor]:
+        # cuDNN takes only masks whose live positions come first, with one or more in every row.
         mask = inputs.index >= 0
+        order = tf.argsort(tf.cast(~mask, tf.int32), stable=True)
+        index = tf.gather(inputs.index, order, batch_dims=1)
+        packed = (index >= 0) | tf.equal(tf.range(tf.shape(mask)[1]), 0)
         one_hot = inputs.rows is None
-        vectors = tf.one_hot(inputs.index, self.features) if one_hot else inputs.vectors()
+        vectors = (
+            tf.one_hot(index, self.features) if one_hot else Inputs(inputs.rows, index).vectors()
+        )
         if state is not None:
             # Keras's loop wants the state's batch size as vague as that of the inputs.
             state = tf.gather(state, tf.range(tf.shape(mask)[0]))
             state = tf.split(state, 2 if self.settings.cell == "lstm" else 1, -1)
-        sequence, *final = layer(vectors, mask=mask, initial_state=state)
+        sequence, *final = layer(vectors, mask=packed, initial_state=state)
         sequence = tf.reverse(sequence, [1]) if layer.go_backwards else sequence
+        sequence = tf.gather(sequence, tf.argsort(order), batch_dims=1)
+        filled = tf.reduce_any(mask, 1, keepdims=True)
+        final = [tf.where(filled, x, state[n] if state else 0.0) for n, x in enumerate(final)]
         live = mask[..., None]
         outputs = tf.where(live, sequence, 0.0)
         if self.readout == "last":
@@ -129,7 +146,7 @@ class Stack(keras.layers.Layer):
         super().__init__(name=name)
         self.settings, last = settings, settings.layers - 1
         self.levels = [
-            Recurrent(
+            RecurrentLayer(
                 settings, settings.width if n else features, readout if n == last else "sequence"
             )
             for n in range(settings.layers)

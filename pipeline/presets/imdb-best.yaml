@@ -10,6 +10,9 @@ dataset:
   test: true
   unlabelled: true  # the word vectors read these, less any that stand in validation or test
 
+verdict:
+  metric: accuracy
+
 split:
   seed: 0
   validation: 0.05  # the recipe is fixed, so nearly all the reviews train

@@ -6,13 +6,18 @@ tracking:
   experiment: rnnlab  # in MLflow; also the registered model's name
 
 dataset:
-  file: null  # CSV, TSV, JSON Lines, Parquet, xlsx, or a folder per class
-  test_file: null  # without one, a test split is cut
+  file: null
+  validation_file: null  # without one, a validation part is cut
+  test_file: null  # likewise
   text_column: text
   label_column: label
+  header: true
+  label_separator: null  # for several labels in one cell
+  group_column: null  # keep each user, film or thread in one part
+  time_column: null  # train on the past, and judge on what follows
   encoding: utf-8
   test: true  # score the test split; it never chooses anything
-  unlabelled: false  # let word vectors read the rows that have no label
+  unlabelled: false  # let skip-gram vectors read the rows that have no label
   limit: null  # use a sample of this many rows
 
 split:
@@ -20,7 +25,19 @@ split:
   validation: 0.1
   test: 0.1
 
-# Input recipes: how text becomes ids. Each model names one.
+verdict:
+  metric: accuracy  # or macro_f1, balanced_accuracy, average_precision, roc_auc, log_loss
+  focus: null  # the one class that matters
+  margin: 0.01  # a model shown to be within this of the best is as good
+
+decision:  # what you need of the answers; a change retrains nothing
+  min_precision: null  # of the focus class
+  min_recall: null
+  min_accuracy: null  # the model abstains where it cannot reach this
+
+ensembles: []  # also report these models' seeds as one ensemble
+
+# Input recipes: how text becomes vectors. Each model names one.
 inputs:
   words:
     vocabulary:
@@ -33,78 +50,31 @@ inputs:
     encode:
       kind: embedding
       dimension: 128
-      start: random  # random | skip_gram | file
+      start: random  # random | skip_gram | file | pretrained
       file: null  # GloVe or word2vec text, for `start: file`
       scale: 0.3
 
-# Also report these models' seeds as one ensemble, in a row of its own.
-ensembles: []
-
-# A model trains for `epochs`, or for as many more as it takes to reach `min_steps`.
+# A model trains for `epochs`, but for at least `min_steps` and at most `max_steps`.
 models:
   handrolled:  # plain NumPy
+    <<: &shared  # by the five networks; a model's own keys come first
+      input: words
+      units: 128
+      readout: max
+      epochs: 6
+      min_steps: 600
+      max_steps: 8000
+      batch_size: 32
+      learning_rate: 0.004
+      dropout: 0.3
+      word_dropout: 0.15
+      label_smoothing: 0.05
     cell: handrolled
-    input: words
-    units: 128
-    readout: max
-    epochs: 4
-    min_steps: 2500
-    batch_size: 64
-    learning_rate: 0.003
-    dropout: 0.3
-    word_dropout: 0.15
-    clip: 1.0
-  simple_rnn:
-    cell: simple_rnn
-    input: words
-    units: 128
-    readout: max
-    epochs: 4
-    min_steps: 2500
-    batch_size: 64
-    learning_rate: 0.003
-    dropout: 0.3
-    word_dropout: 0.15
-    clip: 1.0
-  lstm:
-    cell: lstm
-    input: words
-    units: 128
-    readout: max
-    epochs: 4
-    min_steps: 2500
-    batch_size: 64
-    learning_rate: 0.006
-    dropout: 0.3
-    word_dropout: 0.15
-    clip: 1.0
-  gru:
-    cell: gru
-    input: words
-    units: 128
-    readout: max
-    epochs: 4
-    min_steps: 2500
-    batch_size: 64
-    learning_rate: 0.006
-    dropout: 0.3
-    word_dropout: 0.15
-    clip: 1.0
-  bilstm:
-    cell: lstm
-    bidirectional: true
-    input: words
-    units: 128
-    readout: max
-    epochs: 4
-    min_steps: 2500
-    batch_size: 64
-    learning_rate: 0.006
-    dropout: 0.3
-    word_dropout: 0.15
-    clip: 1.0
-  baseline:  # logistic regression on naive-Bayes-weighted n-grams
+    learning_rate: 0.002
+  simple_rnn: {<<: *shared, cell: simple_rnn, learning_rate: 0.002}
+  lstm: {<<: *shared, cell: lstm}
+  gru: {<<: *shared, cell: gru}
+  bilstm: {<<: *shared, cell: lstm, bidirectional: true}
+  baseline:  # a linear SVM on words and characters
     cell: baseline
     input: words
-    ngrams: 3
-    strength: 1.0

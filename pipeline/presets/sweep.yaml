@@ -2,7 +2,7 @@
 #
 # A key is any option of a model. Its value is a range ({low, high}, with `log: true` or a `step`
 # if you like; whole numbers give whole numbers) or a list of choices.
-all:  # for every recurrent model but the book's
+all:  # for every model that has the key, but the book's
   learning_rate: {low: 0.001, high: 0.03, log: true}
   dropout: {low: 0.0, high: 0.5, step: 0.05}
   clip: [0.25, 1.0, 5.0]

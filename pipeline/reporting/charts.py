@@ -85,14 +85,16 @@ class Chart:
             for name in names
         }
 
-    def lines(self, x: str, y: str, series: Mapping[str, tuple[Any, Any]]) -> Axes:
+    def lines(
+        self, x: str, y: str, series: Mapping[str, tuple[Any, Any]], geometric: bool = False
+    ) -> Axes:
         """A series is its x values and its y values, a row a seed. Bands span the seeds."""
         axes = canvas(x, y)
         for name, (across, values) in series.items():
             values, style = np.atleast_2d(values), self.styles[name]
             axes.plot(
                 across,
-                values.mean(axis=0),
+                np.exp(np.log(values).mean(axis=0)) if geometric else values.mean(axis=0),
                 label=short(name),
                 markevery=max(1, len(across) // 8),
                 **style,
@@ -134,24 +136,27 @@ class Chart:
         for line in axes.lines:
             line.set(linestyle="none", markersize=9)
         logarithmic(axes, "x")
-        percent(axes.yaxis)
         return axes
 
-    def intervals(
-        self, x: str, rows: Mapping[str, tuple[float, float, float, Sequence[float]]]
-    ) -> Axes:
+    def intervals(self, x: str, rows: Mapping[str, Sequence[Any]], shares: bool = True) -> Axes:
         """A row is a mean, its interval's ends, and the single seeds."""
         axes = canvas(x, "", 0.9 + 0.4 * len(rows))
         for y, (name, (mean, low, high, seeds)) in enumerate(rows.items()):
             axes.errorbar(
-                mean, y, xerr=[[mean - low], [high - mean]], capsize=3, ms=7, **self.styles[name]
+                mean,
+                y,
+                xerr=[[max(mean - low, 0)], [max(high - mean, 0)]],
+                capsize=3,
+                ms=7,
+                **self.styles[name],
             )
             axes.plot(seeds, [y + 0.25] * len(seeds), "|", color=self.styles[name]["color"])
         axes.set_yticks(range(len(rows)), [short(name) for name in rows])
         axes.set_ylim(len(rows) - 0.4, -0.6)
         axes.grid(True, axis="x")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
-        percent(axes.xaxis)
+        if shares:
+            percent(axes.xaxis)
         return axes
 
     def bars(self, x: str, values: Mapping[str, float]) -> Axes:
@@ -183,4 +188,23 @@ def heatmap(
             axes.text(
                 column, row, cell.format(value), ha="center", va="center", color=colour, size=9
             )
+    return axes
+
+
+def history_chart(history: Sequence[Mapping[str, float]]) -> Axes:
+    """One training's scores by epoch: losses in one panel, and the rest in another."""
+    losses = [key for key in history[0] if key.endswith("loss")]
+    others = [key for key in history[0] if key not in losses]
+    panels = {label: keys for label, keys in (("loss", losses), ("score", others)) if keys}
+    figure = Figure(figsize=(4.5 * len(panels), 3.4), layout="constrained")
+    styles = Chart(list(history[0])).styles
+    for number, (label, keys) in enumerate(panels.items(), 1):
+        axes: Axes = figure.add_subplot(1, len(panels), number, xlabel="epoch")
+        axes.set_ylabel(keys[0].replace("_", " ") if len(keys) == 1 else label)
+        for key in keys:
+            values = [row[key] for row in history]
+            axes.plot(range(1, len(values) + 1), values, label=key.replace("_", " "), **styles[key])
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        axes.grid(True)
+        axes.legend()
     return axes

@@ -18,11 +18,24 @@ from pipeline.files import write_text
 class Heading:
     text: str
 
+    @property
+    def anchor(self) -> str:
+        """As GitHub makes it."""
+        return re.sub(r"[^\w -]", "", self.text.lower()).replace(" ", "-")
+
 
 @dataclass(frozen=True)
 class Paragraph:
     text: str
     lead: bool = False  # part of the verdict
+    link: str = ""  # a path of ours, which follows the text
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The list of the headings that follow."""
+
+    headings: Sequence[Heading] = ()
 
 
 @dataclass(frozen=True)
@@ -48,10 +61,12 @@ class Quote:
     pieces: Sequence[tuple[str, bool]]
 
 
-Block = Heading | Paragraph | Table | Figure | Quote
+Block = Heading | Paragraph | Contents | Table | Figure | Quote
 
 
 def write_report(folder: Path, title: str, blocks: Sequence[Block]) -> None:
+    contents = Contents([block for block in blocks if isinstance(block, Heading)])
+    blocks = [contents if isinstance(block, Contents) else block for block in blocks]
     for block in blocks:
         if isinstance(block, Figure):
             write_text(folder / "figures" / f"{block.name}.svg", block.svg)
@@ -73,9 +88,9 @@ def escape(text: str) -> str:
     """For Markdown. An underscore inside a word is no markup, and is left readable."""
     text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", re.sub(r"\s+", " ", text))
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(
-        r"^( ?\d+)([.)] )|^( ?)([-+=])", lambda m: f"{m[1] or m[3]}\\{m[2] or m[4]}", text
-    )
+    # What would begin a list or a rule. A sign before a number begins neither.
+    opening = r"^( ?\d+)([.)] )|^( ?)([-+=])(?!\d)"
+    return re.sub(opening, lambda m: f"{m[1] or m[3]}\\{m[2] or m[4]}", text)
 
 
 def markdown(block: Block) -> str:
@@ -83,7 +98,9 @@ def markdown(block: Block) -> str:
         case Heading():
             return f"## {escape(block.text)}"
         case Paragraph():
-            return escape(block.text)
+            return escape(block.text) + f" [{escape(block.link)}]({block.link})" * bool(block.link)
+        case Contents():
+            return " · ".join(f"[{escape(h.text)}](#{h.anchor})" for h in block.headings)
         case Figure():
             title = escape(block.title)
             return f"![{title}](figures/{block.name}.svg)\n\n**{title}.** {escape(block.reading)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
@@ -11,6 +12,7 @@ from optuna.trial import TrialState
 from pipeline.files import digest
 from pipeline.reporting.charts import Chart, heatmap, percent, svg
 from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Table, write_report
+from pipeline.reporting.metric import Metric
 from pipeline.sweep.search import Search
 from pipeline.sweep.space import rounded
 from pipeline.tracking.store import Store, explained
@@ -19,11 +21,16 @@ FOLDER = Path("reports/sweep")
 STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 
+def as_metric(metric: Metric, score: Any) -> Any:
+    """A trial's score is one less the metric, where lower is better."""
+    return score if metric.higher_is_better else 1 - score
+
+
 def describe(values: dict[str, object]) -> str:
     return ", ".join(f"{key} {value}" for key, value in rounded(values).items())
 
 
-def log_runs(experiment: str, searches: Sequence[Search]) -> None:
+def log_runs(experiment: str, searches: Sequence[Search], metric: Metric) -> None:
     """Log every finished trial that MLflow lacks, under one parent run."""
     with explained():
         store = Store(f"{experiment}-sweep")
@@ -56,7 +63,12 @@ def log_runs(experiment: str, searches: Sequence[Search]) -> None:
                     tags,
                 )
                 store.log_scores(
-                    run, [{"slice_accuracy": x} for x in trial.intermediate_values.values()], 1
+                    run,
+                    [
+                        {f"slice_{metric.key}": as_metric(metric, x)}
+                        for x in trial.intermediate_values.values()
+                    ],
+                    1,
                 )
                 store.client.set_terminated(
                     run, "FAILED" if trial.state == TrialState.FAIL else "FINISHED"
@@ -71,7 +83,7 @@ def _importances(search: Search) -> dict[str, float]:
     return optuna.importance.get_param_importances(search.study, evaluator=evaluator)
 
 
-def write_sweep_report(searches: Sequence[Search]) -> None:
+def write_sweep_report(searches: Sequence[Search], metric: Metric) -> None:
     summary, series, trials = [], {}, []
     for search in searches:
         finished = search.finished()
@@ -79,11 +91,15 @@ def write_sweep_report(searches: Sequence[Search]) -> None:
         if best := search.best():
             values = [t.value if t.state == TrialState.COMPLETE else None for t in finished]
             scores = np.fmax.accumulate(np.array(values, float))
-            series[search.name] = range(1, len(finished) + 1), scores
+            series[search.name] = range(1, len(finished) + 1), as_metric(metric, scores)
         summary.append(
             [
                 search.name,
-                *((describe(best.params), f"{best.value:.1%}") if best else ("", "")),
+                *(
+                    (describe(best.params), metric.value(as_metric(metric, best.value)))
+                    if best
+                    else ("", "")
+                ),
                 *counts,
             ]
         )
@@ -92,15 +108,16 @@ def write_sweep_report(searches: Sequence[Search]) -> None:
                 f"{search.name} {n}",
                 describe(t.params),
                 t.user_attrs["note"] if t.state == TrialState.FAIL else STATES[t.state],
-                f"{t.value:.1%}" if t.value else "",
+                "" if t.value is None else metric.value(as_metric(metric, t.value)),
             ]
             for n, t in enumerate(finished, 1)
         ]
     axes = Chart([search.name for search in searches]).lines(
-        "trials", "best accuracy so far", series
+        "trials", f"best {metric.name} so far", series
     )
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    percent(axes.yaxis)
+    if metric.scale == "share":
+        percent(axes.yaxis)
     blocks: list[Block] = [
         Paragraph(
             "Trials are scored with one seed on a tenth of the training part, never on "
@@ -109,14 +126,19 @@ def write_sweep_report(searches: Sequence[Search]) -> None:
             lead=True,
         ),
         Table(
-            ["Model", "Best settings", "Accuracy", *map(str.capitalize, STATES.values())],
+            [
+                "Model",
+                "Best settings",
+                metric.name.capitalize(),
+                *map(str.capitalize, STATES.values()),
+            ],
             summary,
             2,
         ),
         Figure(
             "progress",
             "Best score against trials",
-            "A line that still climbs at its end wants more trials.",
+            "A line that still gains at its end wants more trials.",
             svg(axes),
         ),
     ]
@@ -137,6 +159,6 @@ def write_sweep_report(searches: Sequence[Search]) -> None:
         )
     blocks += [
         Heading("Every trial"),
-        Table(["Trial", "Settings", "Outcome", "Accuracy"], trials, 3),
+        Table(["Trial", "Settings", "Outcome", metric.name.capitalize()], trials, 3),
     ]
     write_report(FOLDER, "Sweep", blocks)

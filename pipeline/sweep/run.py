@@ -12,17 +12,18 @@ from filelock import FileLock, Timeout
 from optuna.trial import Trial
 
 from pipeline import params, project
-from pipeline.classify.inputs import Encoded
+from pipeline.classify.analysis.objective import Objective
+from pipeline.classify.check import TASK
+from pipeline.classify.data.encoded import Encoded
+from pipeline.classify.data.inputs import load_encoded, training_files
 from pipeline.classify.params import Params
-from pipeline.classify.train import hold_out
 from pipeline.errors import UserError
 from pipeline.files import file_digest, project_root, write_text
-from pipeline.fingerprint import code_digest
-from pipeline.stages.dvc import repro
-from pipeline.sweep.report import FOLDER, describe, log_runs, write_sweep_report
+from pipeline.study.dvc import repro
+from pipeline.sweep.report import FOLDER, as_metric, describe, log_runs, write_sweep_report
 from pipeline.sweep.search import STORE, Search
-from pipeline.sweep.space import Space, rounded, varied
-from pipeline.sweep.trial import Order, Outcome, run_trial
+from pipeline.sweep.space import Space, assign, varied
+from pipeline.sweep.trial import Outcome, TrialSpec, code_of
 from pipeline.sweep.workers import Cluster, Local
 
 LOG_EVERY = 30  # seconds
@@ -30,21 +31,24 @@ LOG_EVERY = 30  # seconds
 
 def sliced(name: str, settings: Params) -> Encoded:
     """The training part alone, with a tenth of it standing in for validation."""
-    data = Encoded.load(name, settings.inputs[name])
-    rest, tenth = hold_out(data.train, salt=1)
-    return replace(data, train=rest, validation=tenth)
+    data = load_encoded(name, settings.inputs[name])
+    rest, tenth = data.train.hold_out(salt=1)
+    objective = Objective.of(settings.verdict.metric, settings.verdict.focus, data.classes)
+    return replace(data, train=rest, validation=tenth, goal=objective.loss)
 
 
 def run_trials(
     searches: Sequence[Search], trials: int, workers: Local | Cluster, settings: Params
 ) -> None:
     running: dict[Future[Outcome], tuple[Search, Trial]] = {}
-    code, logged = code_digest(run_trial.__module__), time.monotonic()
+    metric, logged = TASK.metric(settings), time.monotonic()
 
     def record(search: Search, trial: Trial, outcome: Outcome) -> None:
         search.tell(trial, outcome)
         result = (
-            f"failed: {outcome.note}" if outcome.state == "FAIL" else f"{outcome.scores[-1]:.1%}"
+            f"failed: {outcome.note}"
+            if outcome.state == "FAIL"
+            else metric.value(as_metric(metric, outcome.scores[-1]))
         )
         pruned = f", pruned after epoch {len(outcome.scores)}" * (outcome.state == "PRUNED")
         print(
@@ -63,12 +67,14 @@ def run_trials(
                 record(search, trial, Outcome("FAIL", note=str(error)))
             else:
                 running[
-                    workers.submit(Order(model, settings.seeds[0], code, search.hopeless()))
+                    workers.submit(
+                        TrialSpec(model, settings.seeds[0], code_of(model), search.hopeless())
+                    )
                 ] = search, trial
             continue
         if time.monotonic() > logged + LOG_EVERY:
             with suppress(UserError):  # the last attempt, after the sweep, reports it
-                log_runs(settings.tracking.experiment, searches)
+                log_runs(settings.tracking.experiment, searches, TASK.metric(settings))
             logged = time.monotonic()
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             failure = future.exception()
@@ -78,11 +84,11 @@ def run_trials(
 
 def apply_best(searches: Sequence[Search]) -> None:
     path = Path("params.yaml")
-    values = project.edit_yaml(path)
+    values = params.edit_yaml(path)
     for search in searches:
         if best := search.best():
-            values["models"][search.name].update(rounded(best.params))
-    write_text(path, project.yaml_text(values))
+            assign(values["models"][search.name], best.params)
+    write_text(path, params.yaml_text(values))
     print("params.yaml now has the best settings. `dvc repro` confirms them over seeds.")
 
 
@@ -102,23 +108,25 @@ def sweep(
     except Timeout:
         raise UserError("a sweep is running in this project. Wait for it to end.") from None
     with lock:
-        repro(Path.cwd(), [f"encode@{recipe}" for recipe in recipes])
-        shared = [code_digest(run_trial.__module__), settings.seeds[0]]
+        repro(Path.cwd(), *(f"encode@{recipe}" for recipe in recipes))
+        shared = [settings.seeds[0], settings.verdict.metric, settings.verdict.focus]
         context = {
-            r: [*shared, settings.inputs[r].model_dump(), *map(file_digest, Encoded.files(r))]
+            r: [*shared, settings.inputs[r].model_dump(), *map(file_digest, training_files(r))]
             for r in recipes
         }
         searches = [
-            Search(n, settings.models[n], axes[n], context[settings.models[n].input]) for n in axes
+            Search(name, model, axes[name], [context[model.input], code_of(model), model.sources()])
+            for name, model in settings.models.items()
+            if name in axes
         ]
         data = {recipe: sliced(recipe, settings) for recipe in recipes}
         with closing(Cluster(data, ray) if ray else Local(data)) as workers:
             run_trials(searches, trials, workers, settings)
-        write_sweep_report(searches)
+        write_sweep_report(searches, TASK.metric(settings))
         print(f"Read {(FOLDER / 'report.html').resolve()}")
         if apply:
             apply_best(searches)
-        log_runs(settings.tracking.experiment, searches)
+        log_runs(settings.tracking.experiment, searches, TASK.metric(settings))
         if failed := [search.name for search in searches if not search.best()]:
             raise UserError(
                 f"no trial of {', '.join(failed)} finished. The report gives the causes."

@@ -9,9 +9,9 @@ import optuna
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from pipeline.classify.params import Baseline, Recurrent
+from pipeline.classify.models.kind import Kind
 from pipeline.files import digest
-from pipeline.sweep.space import rounded
+from pipeline.sweep.space import rounded, settings_of
 from pipeline.sweep.trial import Outcome
 
 STORE = Path(".rnnlab/sweeps.db")
@@ -21,12 +21,11 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Search:
-    def __init__(
-        self, name: str, model: Recurrent | Baseline, axes: dict[str, Any], context: Any
-    ) -> None:
+    def __init__(self, name: str, model: Kind, axes: dict[str, Any], context: Any) -> None:
         """`context` is all else that a score depends on. If it changes, the search starts anew."""
         self.name, self.model, self.axes = name, model, axes
-        key = digest([model.model_dump(exclude=set(axes)), repr(axes), context])
+        fixed = {key: value for key, value in settings_of(model).items() if key not in axes}
+        key = digest([fixed, repr(axes), context])
         self.study = optuna.create_study(
             storage=f"sqlite:///{STORE}",
             study_name=f"{name}-{key[:16]}",
@@ -37,7 +36,7 @@ class Search:
             if cut_off.params:
                 self.study.enqueue_trial(cut_off.params)
             self.study.tell(cut_off.number, state=TrialState.FAIL)
-        current = model.model_dump(include=set(axes))
+        current = {key: settings_of(model).get(key) for key in axes}
         if not self.study.trials and all(
             _holds(axes[key], value) for key, value in current.items()
         ):

@@ -7,9 +7,11 @@ from optuna import distributions
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from pipeline import params
-from pipeline.classify.params import Baseline, Params, Recurrent, is_book
+from pipeline.classify.models.kind import Kind
+from pipeline.classify.params import Params, is_book
 from pipeline.errors import UserError
 from pipeline.params import Name, Section
+from pipeline.tracking.store import flatten
 
 
 class Range(Section):
@@ -50,10 +52,14 @@ class Space(Section):
             raise UserError(
                 f"there is no model {unknown[0]}. Choose from {', '.join(settings.models)}."
             )
+        keys = {key for model in settings.models.values() for key in type(model).model_fields}
+        if unknown := [key for key in self.all if key not in keys]:
+            raise UserError(f"the search space varies {unknown[0]}, which no model has. Remove it.")
         chosen = {}
         for name in names or [name for name in settings.models if not is_book(name)]:
             model = settings.models[name]
-            axes = (self.all if isinstance(model, Recurrent) else {}) | self.models.get(name, {})
+            axes = {key: axis for key, axis in self.all.items() if key in type(model).model_fields}
+            axes |= self.models.get(name, {})
             if {"input", "cell"} & axes.keys():
                 raise UserError(
                     "the search space cannot vary input or cell. Make each a model of its own."
@@ -80,7 +86,22 @@ def rounded(values: dict[str, Any]) -> dict[str, Any]:
     return {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in values.items()}
 
 
-def varied(
-    model: Recurrent | Baseline, values: dict[str, Any], source: str
-) -> Recurrent | Baseline:
-    return params.parse(type(model), model.model_dump() | rounded(values), source)
+def settings_of(model: Kind) -> dict[str, Any]:
+    """Under the keys of a search space, such as `options.filters`."""
+    return flatten(model.model_dump())
+
+
+def assign(entry: Any, values: dict[str, Any]) -> Any:
+    for key, value in rounded(values).items():
+        section, _, last = key.rpartition(".")
+        if section:  # a new mapping, since models may share one
+            entry[section] = {**entry.get(section, {}), last: value}
+        else:
+            entry[key] = value
+    return entry
+
+
+def varied(model: Kind, values: dict[str, Any], source: str) -> Kind:
+    changed = params.parse(type(model), assign(model.model_dump(), values), source)
+    changed.sources()  # read now what a worker on another machine could not
+    return changed

@@ -4,19 +4,22 @@ import hashlib
 from dataclasses import dataclass, field
 
 from pipeline import cores
-from pipeline.classify.inputs import Encoded
-from pipeline.classify.params import Baseline, Recurrent
-from pipeline.classify.train import train_baseline, train_recurrent
+from pipeline.classify.data.encoded import Encoded
+from pipeline.classify.models.kind import Kind
 from pipeline.errors import UserError
 from pipeline.fingerprint import code_digest
-from pipeline.training.loop import Job, Scores
+from pipeline.training.loop import Run, Scores
 
-SCORE = "validation_accuracy"  # a trial's "validation" is a slice of the training part
+GOAL = "validation_goal"  # a trial's "validation" is a slice of the training part
+
+
+def code_of(model: Kind) -> str:
+    return code_digest(__name__, type(model).__module__)
 
 
 @dataclass(frozen=True)
-class Order:
-    settings: Recurrent | Baseline
+class TrialSpec:
+    settings: Kind
     seed: int
     code: str
     hopeless: list[float]  # for each epoch, the score below which the trial stops
@@ -33,8 +36,8 @@ class _Pruned(Exception):
     pass
 
 
-def run_trial(order: Order, data: Encoded) -> Outcome:
-    if order.code != code_digest(__name__):
+def run_trial(order: TrialSpec, data: Encoded) -> Outcome:
+    if order.code != code_of(order.settings):
         return Outcome(
             "FAIL", note="this worker has another version of rnnlab; install the driver's"
         )
@@ -42,7 +45,7 @@ def run_trial(order: Order, data: Encoded) -> Outcome:
     scores: list[float] = []
 
     def on_epoch(history: list[Scores], epochs: int) -> None:
-        scores.append(history[-1][SCORE])
+        scores.append(1 - history[-1][GOAL])  # higher is better
         done = len(scores)
         # Never in the first half: a low rate or much dropout starts slowly, and may end best.
         if (
@@ -51,12 +54,8 @@ def run_trial(order: Order, data: Encoded) -> Outcome:
         ):
             raise _Pruned
 
-    job = Job(order.seed, on_epoch=on_epoch)
     try:
-        if isinstance(order.settings, Baseline):
-            trained = train_baseline(order.settings, data, job)
-        else:
-            trained = train_recurrent(order.settings, data, job)
+        trained = order.settings.trainer(data)(Run(order.seed, on_epoch=on_epoch))
     except _Pruned:
         return Outcome("PRUNED", scores)
     except UserError as error:

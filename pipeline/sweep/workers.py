@@ -8,10 +8,10 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any
 
 from pipeline import cores
-from pipeline.classify.inputs import Encoded
+from pipeline.classify.data.encoded import Encoded
 from pipeline.errors import UserError
-from pipeline.stages.train import follow_parent
-from pipeline.sweep.trial import Order, Outcome, run_trial
+from pipeline.study.workers import follow_parent
+from pipeline.sweep.trial import Outcome, TrialSpec, run_trial
 
 
 class Local:
@@ -24,7 +24,7 @@ class Local:
     def slots(self) -> int:
         return cores.available()
 
-    def submit(self, order: Order) -> Future[Outcome]:
+    def submit(self, order: TrialSpec) -> Future[Outcome]:
         pool = None
         if idle := next((pair for pair in self.pools if pair[1].done()), None):
             self.pools.remove(idle)
@@ -65,7 +65,7 @@ class Cluster:
     def slots(self) -> int:
         return max(1, int(self.ray.cluster_resources().get("CPU", 1)))
 
-    def submit(self, order: Order) -> Future[Outcome]:
+    def submit(self, order: TrialSpec) -> Future[Outcome]:
         return self.task.remote(order, self.data[order.settings.input]).future()
 
     def close(self) -> None:

@@ -1,14 +1,27 @@
-"""Stage `check`: validate all of params.yaml, and fingerprint each stage's code and files."""
+"""Stage `check`, and the declaration of this task."""
 
-from pipeline import params
 from pipeline.errors import run_stage
-from pipeline.stages.check import write_fingerprints
+from pipeline.reporting.metric import Metric
+from pipeline.study.task import Needs, Task
 from pipeline.tagging.params import Params
+from pipeline.text import pretrained
 
 
-def main() -> None:
-    write_fingerprints("tagging", params.load(Params).corpus.files(), [])
+def needs(settings: Params) -> dict[str, Needs]:
+    encode = settings.encode
+    table = encode.model and pretrained.content_digest(encode.model, expected=encode.digest)
+    return {f"train-{name}": Needs(table) for name in settings.models}
 
 
-if __name__ == "__main__":
+TASK = Task(
+    "tagging",
+    Params,
+    metric=lambda settings: Metric("f1", "F1"),
+    public_data="the Broad Twitter Corpus",
+    credit="Data: Derczynski, Bontcheva and Roberts (2016) and their annotators, CC BY 4.0.",
+    needs=needs,
+)
+main = TASK.check
+
+if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
     run_stage(main)

@@ -1,8 +1,7 @@
 """Stage `download`: the Broad Twitter Corpus (Derczynski et al., 2016), or the user's files."""
 
 from pipeline import params
-from pipeline.errors import run_stage
-from pipeline.stages.download import save_corpus
+from pipeline.study.corpus import save_corpus
 from pipeline.tagging.conll import read_conll
 from pipeline.tagging.params import Params
 from pipeline.text import sources
@@ -24,7 +23,3 @@ def broad_twitter_corpus(split: str) -> bytes:
 
 def main() -> None:
     save_corpus(params.load(Params).corpus, broad_twitter_corpus, read_conll)
-
-
-if __name__ == "__main__":
-    run_stage(main)

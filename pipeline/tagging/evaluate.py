@@ -1,19 +1,17 @@
 """Stage `evaluate`: one tagger's entity-level scores, overall and by type."""
 
 from pipeline import cores
-from pipeline.errors import run_stage
-from pipeline.files import MODELS, RAW, read_json
-from pipeline.stages.evaluate import Evaluation
+from pipeline.files import RAW, read_json
+from pipeline.study.evaluate import Evaluation
 from pipeline.tagging.entities import metrics, tally
 from pipeline.tagging.predictor import Tagger
-from pipeline.training.bundle import seed_folder
 
 
 def main(name: str) -> None:
     result = Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        tagger = Tagger.load(seed_folder(MODELS / name, seed))
+        tagger = Tagger.load(result.folder(seed))
         for split in ("validation", "test"):
             sentences, truth = zip(*read_json(RAW / f"{split}.json"), strict=True)
             guesses = tagger.tag(sentences)
@@ -24,7 +22,3 @@ def main(name: str) -> None:
                 result.add(split, seed, {f"{metric}_{kind}": x for metric, x in by_type.items()})
             result.notes.setdefault(split, [" ".join(tags) for tags in guesses])  # the first seed's
     result.save()
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -1,16 +1,16 @@
 """The parameters of the tagging study."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
 
-from pipeline.nets.settings import BASELINE, BY_CELL, NETWORK, Network, Width
+from pipeline.nets.settings import Network, Width
 from pipeline.params import Amount, Name, Section, Share, Study
-from pipeline.stages.download import Corpus
+from pipeline.study.corpus import Corpus
 from pipeline.training.settings import Training
 
 
-class Recurrent(Network, Training):
+class TaggerSettings(Network, Training):
     embedding: Width = 64
     letter_units: Width = 32
     word_dropout: Share = 0.3  # words read as unknown, as most names will be
@@ -23,13 +23,38 @@ class Recurrent(Network, Training):
         return Network(cell="lstm", units=self.letter_units, bidirectional=True, engine=self.engine)
 
 
-class Baseline(Section):
+class FrequentTags(Section):
     cell: Literal["baseline"]
 
 
-AnyModel = Annotated[Annotated[Recurrent, NETWORK] | Annotated[Baseline, BASELINE], BY_CELL]
+def _by_cell(entry: Any) -> Section:
+    is_baseline = isinstance(entry, dict) and entry.get("cell") == "baseline"
+    return (FrequentTags if is_baseline else TaggerSettings).model_validate(entry)
+
+
+class Encode(Section):
+    """With `pretrained`, the networks also read each token's vector from a frozen table."""
+
+    start: Literal["random", "pretrained"] = "random"
+    model: str | None = None
+    digest: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.start == "pretrained") != (self.model is not None):
+            raise ValueError("`start: pretrained` and `model` go together; set both or neither")
+        return self
 
 
 class Params(Study):
     corpus: Corpus
-    models: Annotated[dict[Name, AnyModel], Field(min_length=1)]
+    encode: Encode = Encode()
+    models: Annotated[
+        dict[
+            Name, SerializeAsAny[Annotated[TaggerSettings | FrequentTags, PlainValidator(_by_cell)]]
+        ],
+        Field(min_length=1),
+    ]
+
+    def data_files(self) -> dict[str, str]:
+        return self.corpus.files()

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import regex
 
-from pipeline.nets.inference import Dense, Stack, log_softmax
+from pipeline.nets.inference import Dense, SavedStack, log_softmax
 from pipeline.tagging.entities import best_valid, entities
-from pipeline.tagging.features import KINDS, Sentences
-from pipeline.tagging.params import Recurrent
+from pipeline.tagging.features import KINDS, PieceVectors, Sentences
+from pipeline.tagging.params import TaggerSettings
 from pipeline.text.sequences import sorted_batches
 from pipeline.text.vocabulary import Vocabulary
 from pipeline.training.bundle import Bundle, seed_folders
@@ -23,12 +23,13 @@ class Tagger:
         self.weights = weights = bundle.weights
         self.tags = bundle.vocabularies["tags"]
         self.vocabularies = {kind: Vocabulary(words) for kind, words in bundle.vocabularies.items()}
+        self.vectors = PieceVectors(bundle.files) if bundle.files else None
         self.penalties = np.zeros(len(self.tags), np.float32)
         if "counts" not in weights:
-            settings = Recurrent(**bundle.config["model"])
+            settings = TaggerSettings(**bundle.config["model"])
             self.penalties[self.tags.index("O")] = settings.outside_penalty
-            self.speller = Stack(settings.speller, weights, "speller")
-            self.stack = Stack(settings, weights)
+            self.speller = SavedStack(settings.speller, weights, "speller")
+            self.stack = SavedStack(settings, weights)
             self.letters = self.speller.project(weights["embedding.letters"])
             self.head = Dense(weights, "head")
 
@@ -36,17 +37,19 @@ class Tagger:
     def load(cls, path: Path) -> "Tagger":
         return cls(Bundle.load(seed_folders(path)[0], "tagging"))
 
-    def scores(self, index: np.ndarray, features: np.ndarray, letters: np.ndarray) -> np.ndarray:
+    def scores(
+        self, index: np.ndarray, features: np.ndarray, letters: np.ndarray, vectors: np.ndarray
+    ) -> np.ndarray:
         """Log-probabilities (B, T, tags)."""
         if "counts" in self.weights:  # the baseline: how often the word had each tag
             return log_softmax(np.log(self.weights["counts"][features[index, 0]]))
         parts = [self.weights[f"embedding.{kind}"][features[:, n]] for n, kind in enumerate(KINDS)]
-        rows = np.hstack([*parts, self.speller(self.letters, letters, "max")[0]])
+        rows = np.hstack([*parts, self.speller(self.letters, letters, "max")[0], vectors])
         outputs, _ = self.stack(self.stack.project(rows), index, "sequence")
         return log_softmax(self.head(outputs)).reshape(*index.shape, -1)
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
-        encoded = Sentences(sentences, self.vocabularies)
+        encoded = Sentences(sentences, self.vocabularies, self.vectors)
         found = [list[str]() for _ in sentences]
         lengths = encoded.tokens.lengths
         for rows in sorted_batches(lengths):

@@ -1,31 +1,44 @@
 """Stage `report`: entity scores, the verdict, and what the right-hand context is worth."""
 
-from pathlib import Path
-
 import numpy as np
 
-from pipeline import params, stats
-from pipeline.errors import run_stage
-from pipeline.files import RAW, read_json
+from pipeline import stats
+from pipeline.files import RAW, file_digest, read_json
 from pipeline.reporting.document import Block, Heading, Paragraph, Quote, Table
-from pipeline.reporting.verdict import Contest, Metric
-from pipeline.stages.report import Results, study_folder
+from pipeline.reporting.verdict import Comparison
+from pipeline.study.report import COSTS, Results
+from pipeline.tagging.check import TASK
+from pipeline.tagging.conll import Sentence
 from pipeline.tagging.entities import entities
-from pipeline.tagging.params import Params, Recurrent
-
-F1 = Metric("f1", "F1")
+from pipeline.tagging.params import Params, TaggerSettings
 
 
-def contest(results: Results, split: str) -> Contest:
-    counts = {name: model.arrays[split] for name, model in results.models.items()}
-    return Contest(
-        F1, {n: stats.linearised(2 * c[..., 0], c[..., 1] + c[..., 2]) for n, c in counts.items()}
+def comparison(results: Results, split: str) -> Comparison:
+    counts = {name: model.array(split) for name, model in results.models.items()}
+    return results.compare(
+        {n: stats.linearised(2 * c[..., 0], c[..., 1] + c[..., 2]) for n, c in counts.items()}
     )
+
+
+def named_entities(tokens: list[str], tags: list[str]) -> str:
+    return ", ".join(f"{' '.join(tokens[a:b])} ({kind})" for kind, a, b in entities(tags))
+
+
+def mistakes(results: Results, name: str, sentences: list[Sentence]) -> Block:
+    model = results.models[name]
+    right, predicted, there = model.array("validation")[0].T
+    errors = predicted + there - 2 * right
+    rows = [
+        [" ".join(tokens), named_entities(tokens, tags), named_entities(tokens, guessed)]
+        for n in np.argsort(-errors, kind="stable")[: min(200, np.count_nonzero(errors))]
+        for (tokens, tags), guessed in [(sentences[n], model.notes["validation"][n].split())]
+    ]
+    return results.examples(f"The worst mistakes of {name}", ["text", "entities", "found"], rows)
 
 
 def twins(settings: Params) -> list[tuple[str, str]]:
     """Pairs of models that differ only in that the first is bidirectional."""
-    networks = {name: m for name, m in settings.models.items() if isinstance(m, Recurrent)}
+    networks = {name: m for name, m in settings.models.items() if isinstance(m, TaggerSettings)}
     return [
         (both, one)
         for both, a in networks.items()
@@ -35,10 +48,10 @@ def twins(settings: Params) -> list[tuple[str, str]]:
 
 
 def right_context(
-    results: Results, both: str, one: str, validation: Contest, test: Contest
+    results: Results, both: str, one: str, validation: Comparison, test: Comparison
 ) -> list[Block]:
     sentences = read_json(RAW / "validation.json")
-    perfect = {n: np.ptp(results.models[n].arrays["validation"], axis=2) == 0 for n in (both, one)}
+    perfect = {n: np.ptp(results.models[n].array("validation"), axis=2) == 0 for n in (both, one)}
     only = np.flatnonzero(perfect[both].all(axis=0) & ~perfect[one].any(axis=0))
     reverse = (perfect[one].all(axis=0) & ~perfect[both].any(axis=0)).sum()
     blocks: list[Block] = [
@@ -46,10 +59,11 @@ def right_context(
         Paragraph(
             f"{both} is {one} plus a backward pass. On validation, {validation.judge(both, one)} "
             f"On test, {test.judge(both, one)} In {len(only)} validation sentences every seed of "
-            f"{both} is right and every seed of {one} wrong; the reverse holds in {reverse}. "
-            "True entities are marked."
+            f"{both} is right and every seed of {one} wrong; the reverse holds in {reverse}."
         ),
     ]
+    if not results.public:
+        return blocks
     # Ordinary names come first: a handle or a hashtag shows little of what context does.
     shown = [row for row in only if entities(sentences[row][1])]
     shown.sort(
@@ -60,10 +74,7 @@ def right_context(
     for row in shown[:6]:
         tokens, tags = sentences[row]
         guessed = results.models[one].notes["validation"][row].split()
-        true, found = (
-            ", ".join(f"{' '.join(tokens[a:b])} ({kind})" for kind, a, b in entities(t))
-            for t in (tags, guessed)
-        )
+        true, found = (named_entities(tokens, each) for each in (tags, guessed))
         pieces = [
             p
             for token, tag in zip(tokens, tags, strict=True)
@@ -74,26 +85,32 @@ def right_context(
 
 
 def main() -> None:
-    settings = params.load(Params)
-    results = Results(settings.models)
-    validation = contest(results, "validation")
-    test = contest(results, "test")
-    baselines = [name for name, model in settings.models.items() if model.cell == "baseline"]
+    settings = TASK.settings()
+    results = Results(TASK, settings)
+    validation = comparison(results, "validation")
+    test = comparison(results, "test")
+    networks = [n for n, model in settings.models.items() if isinstance(model, TaggerSettings)]
     columns = [("validation", "f1"), ("test", "f1"), ("test", "precision"), ("test", "recall")]
     table = Table(
         [
             "Model",
+            "Standing",
             "Validation F1",
             "Test F1",
             "Test precision",
             "Test recall",
-            "Parameters",
-            "Training, s",
+            *COSTS,
         ],
         [
-            [name, *(results.percent(name, *column) for column in columns), *results.costs(name)]
+            [
+                name,
+                validation.standing(name),
+                *(results.spread(name, *column) for column in columns),
+                *results.costs(name),
+            ]
             for name in validation.ranking
         ],
+        2,
     )
     kinds = [
         key.removeprefix("f1_")
@@ -105,26 +122,25 @@ def main() -> None:
             kind,
             name,
             *(
-                results.percent(name, "test", f"{metric}_{kind}")
+                results.spread(name, "test", f"{metric}_{kind}")
                 for metric in ("precision", "recall", "f1")
             ),
         ]
         for kind in kinds
         for name in validation.ranking
     ]
-    blocks = [
-        *validation.verdict(results.seconds, baselines, test),
+    blocks: list[Block] = [
         Heading("Results"),
         Paragraph(
             "In percent, as the mean ± standard deviation over seeds. An entity counts only if "
-            "its type and both its ends are right."
+            "its type and both its ends are right. A baseline gives each word its commonest tag."
         ),
         table,
         validation.figure(results.chart, "validation"),
         test.figure(results.chart, "test"),
         results.curve(
             "validation_f1",
-            [name for name in results.models if name not in baselines],
+            networks,
             "Lines are means, and bands span the seeds.",
         ),
     ]
@@ -134,21 +150,5 @@ def main() -> None:
         Heading("By type, on test"),
         Table(["Type", "Model", "Precision", "Recall", "F1"], by_type, 2),
     ]
-    if validation.pairs:
-        blocks += [Heading("Every pair, on validation"), *validation.pair_table()]
-    source = (
-        Path(settings.corpus.train).name if settings.corpus.train else "the Broad Twitter Corpus"
-    )
-    if not settings.corpus.train:
-        blocks.append(
-            Paragraph(
-                "Data: Derczynski, Bontcheva and Roberts (2016) and their annotators, CC BY 4.0."
-            )
-        )
-    results.write(
-        study_folder("tagging"), f"Taggers on {source}", blocks, table, F1, validation.best
-    )
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    blocks.append(mistakes(results, validation.best, read_json(RAW / "validation.json")))
+    results.write("Taggers", blocks, table, validation, test, file_digest(RAW / "validation.json"))

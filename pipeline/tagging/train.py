@@ -6,30 +6,32 @@ from functools import partial
 import numpy as np
 
 from pipeline import params
-from pipeline.errors import UserError, run_stage
+from pipeline.errors import UserError
 from pipeline.files import RAW, Arrays, read_json
 from pipeline.nets import backend
-from pipeline.stages.train import Plan, Trained, train_seeds
+from pipeline.study.corpus import watched_end
+from pipeline.study.train import Trainer, train_seeds
 from pipeline.tagging.conll import Sentence
 from pipeline.tagging.entities import metrics, tally
-from pipeline.tagging.features import Sentences, count_vocabularies
+from pipeline.tagging.features import PieceVectors, Sentences, count_vocabularies
 from pipeline.tagging.network import TaggingNetwork
-from pipeline.tagging.params import Baseline, Params, Recurrent
+from pipeline.tagging.params import FrequentTags, Params, TaggerSettings
 from pipeline.tagging.predictor import Tagger
+from pipeline.text import pretrained
 from pipeline.text.sequences import Sequences, count_batches, shuffled_batches
 from pipeline.text.vocabulary import UNKNOWN, Vocabulary
 from pipeline.training.bundle import Bundle
 from pipeline.training.keras_learner import KerasLearner
-from pipeline.training.loop import Batch, Course, Job, Progress, Scores, fit
+from pipeline.training.loop import Batch, Progress, Run, Scores, Trained, TrainingData, fit
 
 
 def batches(
-    settings: Recurrent, sentences: Sentences, tags: Sequences, rng: np.random.Generator
+    settings: TaggerSettings, sentences: Sentences, tags: Sequences, rng: np.random.Generator
 ) -> Iterator[Batch]:
     for rows in shuffled_batches(tags.lengths, settings.batch_size, rng):
-        index, features, letters = sentences.batch(rows)
+        index, features, letters, vectors = sentences.batch(rows)
         features[rng.random(len(features)) < settings.word_dropout, 0] = UNKNOWN
-        yield index, features, letters, tags.padded(rows)
+        yield index, features, letters, vectors, tags.padded(rows)
 
 
 def tag_counts(sentences: Sentences, tags: Sequences, words: int, kinds: int) -> np.ndarray:
@@ -40,8 +42,16 @@ def tag_counts(sentences: Sentences, tags: Sequences, words: int, kinds: int) ->
 
 
 def train(
-    settings: Recurrent | Baseline, data: list[Sentence], validation: list[Sentence], job: Job
+    settings: TaggerSettings | FrequentTags,
+    data: list[Sentence],
+    validation: list[Sentence],
+    run: Run,
+    files: dict[str, bytes] | None = None,
 ) -> Trained:
+    """`files` are those of a pretrained table."""
+    is_network = isinstance(settings, TaggerSettings)
+    files = files if files and is_network else {}
+    data, watched = watched_end(data, isinstance(settings, TaggerSettings) and settings.watches)
     names = sorted({"O"}.union(*(tags for _, tags in data)))
     if names == ["O"]:
         raise UserError(
@@ -50,42 +60,55 @@ def train(
     words = count_vocabularies([tokens for tokens, _ in data])
     vocabularies = {kind: Vocabulary(values) for kind, values in words.items()}
     sizes = {kind: len(vocabulary) for kind, vocabulary in vocabularies.items()}
-    sentences = Sentences([tokens for tokens, _ in data], vocabularies)
+    vectors = PieceVectors(files) if files else None
+    sentences = Sentences([tokens for tokens, _ in data], vocabularies, vectors)
     tags = Sequences.of([names.index(tag) for tag in row] for _, row in data)
-    bundle = partial(Bundle, "tagging", {"model": settings.model_dump()}, words | {"tags": names})
+    bundle = partial(
+        Bundle, "tagging", {"model": settings.model_dump()}, words | {"tags": names}, files=files
+    )
 
     def validate(weights: Arrays) -> Scores:
-        guesses = Tagger(bundle(weights)).tag([tokens for tokens, _ in validation])
-        f1 = metrics(tally([tags for _, tags in validation], guesses))["f1"]
-        watched = isinstance(settings, Recurrent) and settings.watches
-        return {"validation_f1": f1} | ({"watched_loss": 1 - f1} if watched else {})
+        tagger = Tagger(bundle(weights))
 
-    if isinstance(settings, Baseline):
+        def f1(part: list[Sentence]) -> float:
+            guesses = tagger.tag([tokens for tokens, _ in part])
+            return metrics(tally([tags for _, tags in part], guesses))["f1"]
+
+        return {"validation_f1": f1(validation)} | (
+            {"watched_loss": 1 - f1(watched)} if watched else {}
+        )
+
+    if isinstance(settings, FrequentTags):
         weights = {"counts": tag_counts(sentences, tags, sizes["word"], len(names))}
         return Trained(
             bundle(weights), Progress([validate(weights)]), "numpy", weights["counts"].size
         )
-    backend.start(job.seed)
-    learner = KerasLearner(TaggingNetwork(settings, sizes, len(names)), settings)
-    course = Course(
+    backend.start(run.seed, settings.engine)
+    learner = KerasLearner(
+        TaggingNetwork(settings, sizes, len(names), vectors.width if vectors else 0), settings
+    )
+    feed = TrainingData(
         count_batches(len(data), settings.batch_size),
         partial(batches, settings, sentences, tags),
         validate,
     )
-    weights, progress = fit(learner, course, settings, job)
-    return Trained(bundle(weights), progress, learner.engine, settings.size(weights))
+    weights, progress = fit(learner, feed, settings, run)
+    return Trained(bundle(weights), progress, learner.engine, settings.size(weights, "recurrent"))
 
 
 def main(name: str) -> None:
     settings = params.load(Params)
     model = settings.models[name]
     files = [RAW / "train.json", RAW / "validation.json"]
-    one_seed = partial(train, model, *map(read_json, files))
+    table, parameters = {}, model.model_dump()
+    if name_on_hub := settings.encode.model:
+        table[pretrained.TOKENIZER] = pretrained.fetch(
+            name_on_hub, pretrained.TOKENIZER
+        ).read_bytes()
+        table[pretrained.TABLE] = pretrained.TokenTable.of(name_on_hub).pack()
+        parameters["encode"] = settings.encode.model_dump()
+    one_seed = partial(train, model, read_json(files[0]), read_json(files[1]), files=table)
     train_seeds(
-        Plan("tagging", name, model.model_dump(), files, one_seed, isinstance(model, Recurrent)),
+        Trainer("tagging", name, parameters, files, one_seed, isinstance(model, TaggerSettings)),
         settings,
     )
-
-
-if __name__ == "__main__":
-    run_stage(main)

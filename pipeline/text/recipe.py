@@ -1,7 +1,7 @@
 """An input recipe: how raw text becomes the padded ids that a model reads."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from pipeline.params import Count, Positive, Section
 from pipeline.text.sequences import MASKED, Sequences, Side
 from pipeline.text.tokenizer import TOKENIZERS, Tokens
-from pipeline.text.vocabulary import PAD, Vocabulary
+from pipeline.text.vocabulary import PAD, UNKNOWN, Vocabulary
 
 
 class Filtering(Section):
@@ -41,16 +41,45 @@ class Padding(Section):
         return texts.padded(rows, self.side, PAD, self.length)
 
 
-class Reader:
-    """A recipe and its counted words."""
+def joined(cells: Sequence[str]) -> str:
+    """The text of a row that has several text columns."""
+    return cells[0] if len(cells) == 1 else " ".join(cell for cell in cells if cell.strip())
+
+
+class Reader(Protocol):
+    """Turns texts into ids, and can be saved with a model."""
+
+    padding: Padding
+    unknown: int  # the id of a token that it does not know
+
+    def __len__(self) -> int: ...
+
+    def __call__(self, texts: Iterable[str]) -> Sequences: ...
+
+    def uncut(self, texts: Iterable[str]) -> Sequences:
+        """An id for every token, known or not."""
+
+    def decode(self, ids: Iterable[int]) -> list[str]: ...
+
+
+class WordReader:
+    """A rule for tokens, and the words that were counted under it."""
+
+    unknown = UNKNOWN
 
     def __init__(self, filtering: Filtering, padding: Padding, words: Sequence[str]) -> None:
         self.filtering, self.padding = filtering, padding
         self.tokenize = TOKENIZERS[filtering.tokens]
         self.vocabulary = Vocabulary(words, filtering.skip_top, filtering.unknown == "drop")
+        self.decode = self.vocabulary.decode
 
-    def uncut(self, text: str) -> list[int]:
-        return self.vocabulary.encode(self.tokenize(text))
+    def __len__(self) -> int:
+        return len(self.vocabulary)
 
     def __call__(self, texts: Iterable[str]) -> Sequences:
-        return Sequences.of(self.padding.shorten(self.uncut(text)) for text in texts)
+        encoded = map(self.vocabulary.encode, map(self.tokenize, texts))
+        return Sequences.of(map(self.padding.shorten, encoded))
+
+    def uncut(self, texts: Iterable[str]) -> Sequences:
+        marking = Vocabulary(self.vocabulary.words, self.filtering.skip_top)
+        return marking.encode_all(map(self.tokenize, texts))

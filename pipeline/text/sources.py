@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from importlib.metadata import distribution
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,7 +49,10 @@ def copies(url: str, sha256: str, read: Callable[[Path], T]) -> Iterator[Source[
 
 def installed_file(package: str, name: str) -> Path:
     """A file of an installed distribution, found without running any of its code."""
-    return Path(str(distribution(package).locate_file(name)))
+    try:
+        return Path(str(distribution(package).locate_file(name)))
+    except PackageNotFoundError:
+        raise Unavailable("it is not installed; rnnlab's extra [data] has it") from None
 
 
 def how_to_supply(url: str) -> str:
@@ -73,10 +76,19 @@ def public_file(url: str, sha256: str, *more: Source[bytes]) -> bytes:
     return first_source(url.rpartition("/")[2], sources, how_to_supply(url))
 
 
+def offline() -> bool:
+    return os.environ.get("RNNLAB_OFFLINE", "0") not in ("", "0")
+
+
+def mirror_folder() -> Path | None:
+    folder = os.environ.get("RNNLAB_MIRROR")
+    return workspace_root() / Path(folder).expanduser() if folder else None
+
+
 def _from_mirror(name: str) -> Path:
-    if not (folder := os.environ.get("RNNLAB_MIRROR")):
+    if not (folder := mirror_folder()):
         raise Unavailable("RNNLAB_MIRROR is not set")
-    if not (path := workspace_root() / Path(folder).expanduser() / name).is_file():
+    if not (path := folder / name).is_file():
         raise Unavailable(f"there is no {path}")
     return path
 
@@ -90,7 +102,7 @@ def _download(url: str, sha256: str) -> Path:
     if path.is_file() and pooch.file_hash(str(path)) == sha256:
         return path
     path.unlink(missing_ok=True)
-    if os.environ.get("RNNLAB_OFFLINE", "0") not in ("", "0"):
+    if offline():
         raise Unavailable("RNNLAB_OFFLINE is set")
     pooch.get_logger().setLevel("ERROR")
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=(3, 20), chunk_size=2**16)

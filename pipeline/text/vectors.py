@@ -1,6 +1,5 @@
-"""Word vectors, by token id: read from a GloVe or word2vec text file, or trained."""
+"""Word vectors, by token id: read from a GloVe or word2vec text file."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ from tqdm import tqdm
 
 from pipeline.errors import UserError
 from pipeline.text.decoding import read_lines
-from pipeline.text.sequences import Sequences
 from pipeline.text.vocabulary import Vocabulary
 
 
@@ -44,31 +42,6 @@ def read(path: Path, vocabulary: Vocabulary, dimension: int) -> dict[int, np.nda
             f"{path} holds hardly a word of the vocabulary. Use vectors for this language."
         )
     return found
-
-
-def skip_gram(
-    texts: Sequences, dimension: int, window: int, epochs: int, seed: int
-) -> dict[int, np.ndarray]:
-    from gensim.models import Word2Vec
-
-    class Corpus:
-        def __iter__(self) -> Iterator[list[int]]:
-            bar = tqdm(texts, "word vectors", len(texts), leave=False, disable=None)
-            return (ids.tolist() for ids in bar)
-
-    # With more workers than one, the result depends on how their threads happen to interleave.
-    model = Word2Vec(
-        Corpus(),
-        vector_size=dimension,
-        window=window,
-        epochs=epochs,
-        seed=seed,
-        sg=1,
-        sample=1e-4,
-        min_count=1,
-        workers=1,
-    )
-    return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
 
 
 def standardise(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Tokens to ids and back. A word's id is its rank by frequency, from one, plus three."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +9,8 @@ from pipeline.text.sequences import Sequences
 
 PAD, START, UNKNOWN, END = range(4)
 MARKS = ("<pad>", "<start>", "<unk>", "<end>")
+# Card, account and telephone numbers. A vocabulary is saved and shared, so it must hold none.
+_LONG_NUMBER = re.compile(r"(?:\D*\d){7}")
 
 
 def count(texts: Iterable[Sequence[str]]) -> Counter[str]:
@@ -24,7 +27,8 @@ class Vocabulary:
     @staticmethod
     def rank(counts: Counter[str], num_words: int | None = None, min_count: int = 1) -> list[str]:
         """The words that get an id below `num_words`: by count, then by spelling, both falling."""
-        ranked = sorted(((n, word) for word, n in counts.items() if n >= min_count), reverse=True)
+        common = ((n, word) for word, n in counts.items() if n >= min_count)
+        ranked = sorted((pair for pair in common if not _LONG_NUMBER.match(pair[1])), reverse=True)
         return [word for _, word in ranked[: num_words and num_words - len(MARKS)]]
 
     @classmethod

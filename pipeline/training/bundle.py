@@ -1,14 +1,28 @@
 """A saved model: one folder with its configuration, weights and vocabularies. No pickle."""
 
+import hashlib
+import io
+import json
 import re
-from dataclasses import dataclass
+import zipfile
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.files import MODELS, Arrays, read_arrays, read_json, write_arrays, write_json
+from pipeline.files import (
+    Arrays,
+    digest,
+    json_bytes,
+    pack_arrays,
+    read_json,
+    unpack_arrays,
+    write_bytes,
+    write_json,
+)
 
-FORMAT = 1
+FORMAT = 2
+WEIGHTS, VOCABULARY, MANIFEST = "weights.npz", "vocabulary.json", "model.json"
 
 
 @dataclass(frozen=True)
@@ -17,50 +31,69 @@ class Bundle:
     config: dict[str, Any]
     vocabularies: dict[str, list[str]]  # words, and the names of labels
     weights: Arrays
+    files: dict[str, bytes] = field(default_factory=dict)  # such as a pretrained table
 
     def save(self, folder: Path) -> None:
-        write_arrays(folder / "weights.npz", self.weights)
-        write_json(folder / "vocabulary.json", self.vocabularies)
-        write_json(folder / "model.json", {"format": FORMAT, "task": self.task, **self.config})
+        """The manifest comes last, and holds a digest of each file and of itself."""
+        files = {WEIGHTS: pack_arrays(self.weights), VOCABULARY: json_bytes(self.vocabularies)}
+        files |= self.files
+        for name, content in files.items():
+            write_bytes(folder / name, content)
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = {"format": FORMAT, "task": self.task, **self.config, "files": digests}
+        write_json(folder / MANIFEST, manifest | {"digest": digest(manifest)})
 
     @classmethod
     def load(cls, folder: Path, task: str) -> "Bundle":
-        config = read_json(folder / "model.json")
-        if config.pop("format") > FORMAT:
-            raise UserError(f"{folder} was saved by a newer rnnlab. Upgrade rnnlab to open it.")
-        if (found := config.pop("task")) != task:
+        try:
+            config = read_json(folder / MANIFEST)
+            files = {}
+            for name, expected in _digests(folder, config).items():
+                files[name] = (folder / name).read_bytes()
+                if expected and hashlib.sha256(files[name]).hexdigest() != expected:
+                    raise ValueError(f"{name} has changed since it was saved")
+            found = config.pop("task")
+            vocabularies = json.loads(files.pop(VOCABULARY))
+            weights = unpack_arrays(io.BytesIO(files.pop(WEIGHTS)))
+        except (FileNotFoundError, EOFError, KeyError, TypeError, ValueError) as error:
+            raise _damaged(folder, error) from None
+        except zipfile.BadZipFile:
+            raise _damaged(folder, f"{WEIGHTS} is not whole") from None
+        if found != task:
             raise UserError(f"{folder} holds a {found} model, and this needs a {task} model.")
-        vocabularies = read_json(folder / "vocabulary.json")
-        return cls(task, config, vocabularies, read_arrays(folder / "weights.npz"))
+        return cls(task, config, vocabularies, weights, files)
 
 
-def seed_folder(model: Path, seed: int) -> Path:
+def _digests(folder: Path, config: dict[str, Any]) -> dict[str, str | None]:
+    """Take the format's own keys out of `config`, and return each file's expected digest."""
+    if config["format"] > FORMAT:
+        raise UserError(f"{folder} was saved by a newer rnnlab. Upgrade rnnlab to open it.")
+    if config["format"] == 1 and "digest" not in config:  # it had one digest, in its record
+        record = folder / "record.json"
+        weights = read_json(record)["weights_digest"] if record.is_file() else None
+        config["files"] = {WEIGHTS: weights, VOCABULARY: None}
+    elif config.pop("digest", None) != digest(config):
+        raise ValueError(f"{MANIFEST} has changed since it was saved")
+    del config["format"]
+    return dict(config.pop("files"))
+
+
+def _damaged(folder: Path, cause: object) -> UserError:
+    return UserError(
+        f"the model in {folder} is damaged: {cause}. Restore it with `dvc checkout --force`, or "
+        "copy it again."
+    )
+
+
+def seed_folder(model: Path, seed: int | str) -> Path:
     return model / f"seed-{seed}"
 
 
 def seed_folders(path: Path) -> list[Path]:
     """The saved seeds of a model, lowest first; or just `path`, if that is one seed's folder."""
-    if (path / "model.json").is_file():
+    if (path / MANIFEST).is_file():
         return [path]
     found = [folder for folder in path.glob("seed-*") if re.fullmatch(r"seed-\d+", folder.name)]
     if not found:
-        others = sorted({file.parts[-3] for file in path.parent.glob("*/seed-*/model.json")})
-        mend = f"Choose one of {', '.join(others)}" if others else "Run `dvc repro` first"
-        raise UserError(f"there is no trained model in {path}. {mend}.")
+        raise UserError(f"there is no saved model in {path}. Correct the path, or run `dvc repro`.")
     return sorted(found, key=lambda folder: int(folder.name.removeprefix("seed-")))
-
-
-def find_model(study: Path, reports: Path, name: str | None = None) -> Path:
-    """A study's model by name, any model by path, or else the study's winner on validation."""
-    if name:
-        named = study / MODELS / name
-        return Path(name) if Path(name).is_dir() and not named.is_dir() else named
-    if not (reports / "verdict.json").is_file():
-        raise UserError(
-            f"there are no results in {reports}. Run `dvc repro` first, or name a model."
-        )
-    if not (winner := read_json(reports / "verdict.json")["winner"]):
-        raise UserError(
-            "the book's models never win. Name one, or add another model to params.yaml."
-        )
-    return study / MODELS / winner

@@ -1,20 +1,18 @@
 """The one Keras training step, which serves all four tasks."""
 
-import ctypes
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pipeline.files import Arrays
-from pipeline.nets.backend import keras, tf
+from pipeline.nets import unsafe
+from pipeline.nets.backend import device, keras, tf
 from pipeline.training.loop import Batch
 from pipeline.training.optimizers import FusedOptimizer, StockOptimizer
 from pipeline.training.settings import Training
 
 Tensor = Any
-_thread = threading.local()
 
 
 class Model(keras.layers.Layer):
@@ -29,7 +27,7 @@ class Model(keras.layers.Layer):
         raise NotImplementedError
 
     def named_weights(self) -> dict[str, Any]:
-        """Every trainable weight, under its name in a saved model."""
+        """Every weight that training changes, under its name in a saved model."""
         raise NotImplementedError
 
     def first_state(self) -> list[Tensor]:
@@ -74,10 +72,12 @@ class KerasLearner:
     """Runs many steps in one call of a graph, which fetches each batch from Python."""
 
     def __init__(self, model: Model, settings: Training) -> None:
-        self.model, self.engine = model, model.engine
+        self.model = model
+        self.engine = model.engine if device() == "CPU" else f"{model.engine} on {device()}"
         self.named = model.named_weights()
-        kind = FusedOptimizer if self.engine == "fused" else StockOptimizer
-        self.optimizer = kind(settings, self.named)
+        kind = FusedOptimizer if model.engine == "fused" else StockOptimizer
+        self.learning = {name: weight for name, weight in self.named.items() if weight.trainable}
+        self.optimizer = kind(settings, self.learning)
         self.carried = model.first_state()
         self._pending: Iterator[Batch] = iter(())
         self._example: Batch = ()
@@ -94,10 +94,7 @@ class KerasLearner:
         return float(total), float(count)
 
     def _next_batch(self) -> Batch:
-        # Python builds and discards a thread state for each call from one of TensorFlow's threads,
-        # a quarter of a small model's step. One reference that is never released keeps it.
-        if not vars(_thread):
-            _thread.state = ctypes.pythonapi.PyGILState_Ensure()
+        unsafe.keep_thread_state()
         return next(self._pending)
 
     def _steps(self, rates: Tensor, carried: list[Tensor]) -> Any:
@@ -110,7 +107,8 @@ class KerasLearner:
                 loss, terms, after = self.model.batch_loss(batch, carried)
                 terms = tf.cast(terms, tf.float32)
                 mean = loss / terms
-            gradients = tape.gradient(mean, [weight.value for weight in self.named.values()])
+            weights = [weight.value for weight in self.learning.values()]
+            gradients = tape.gradient(mean, weights, unconnected_gradients="zero")
             self.optimizer.apply(gradients, tf.gather(rates, number))
             after = [
                 tf.ensure_shape(new, old.shape) for new, old in zip(after, carried, strict=True)

@@ -5,12 +5,13 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.files import Arrays
+from pipeline.training.bundle import Bundle
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.settings import Training
 
@@ -40,8 +41,8 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class Course:
-    """What a task gives the loop."""
+class TrainingData:
+    """What a task gives the loop: its batches, and its held-out scores."""
 
     steps_per_epoch: int
     batches: Callable[[np.random.Generator], Iterator[Batch]]
@@ -50,7 +51,7 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Job:
+class Run:
     """One seed's training, and the ways out of it."""
 
     seed: int
@@ -83,44 +84,59 @@ class Progress:
         return self.best_epoch == len(losses)
 
 
-def fit(learner: Learner, course: Course, settings: Training, job: Job) -> tuple[Arrays, Progress]:
-    """Train, or go on from the job's checkpoint, and return the final weights."""
+@dataclass(frozen=True)
+class Trained:
+    """What one seed's training gives."""
+
+    bundle: Bundle
+    progress: Progress
+    engine: str
+    size: int  # the number of trained parameters
+    notes: dict[str, Any] = field(default_factory=dict)  # for the run's record
+
+
+def fit(
+    learner: Learner, feed: TrainingData, settings: Training, run: Run
+) -> tuple[Arrays, Progress]:
+    """Train, or go on from the run's checkpoint, and return the final weights."""
     progress = Progress()
     kept = {"average": Arrays(), "best": Arrays()}
-    if job.checkpoint and (saved := job.checkpoint.load()):
+    saved = run.checkpoint and run.checkpoint.load()
+    if saved and saved[0].pop("engine") == learner.engine:  # which names the device too
         progress, kept = Progress(**saved[0]), saved[1]
         learner.restore(kept.pop("learner"))
-    epochs = settings.epochs_for(course.steps_per_epoch)
+    epochs = settings.epochs_for(feed.steps_per_epoch)
     if progress.history:
-        job.on_epoch(progress.history, epochs)
+        run.on_epoch(progress.history, epochs)
 
     while len(progress.history) < epochs and not progress.stopped:
         began = time.process_time()
-        loss = _epoch(learner, course, settings, job, progress, kept["average"])
+        loss = _epoch(learner, feed, settings, run, progress, kept["average"])
         progress.seconds += time.process_time() - began
         weights = kept["average"] or learner.weights()
-        scores = {"train_loss": loss, **course.validate(weights)}
+        scores = {"train_loss": loss, **feed.validate(weights)}
         _require_finite(sum(scores.values()), progress, settings)
         progress.history.append(scores)
         if settings.watches and progress.judge(settings):
             kept["best"] = {name: value.copy() for name, value in weights.items()}
-        if job.checkpoint:
-            job.checkpoint.save(asdict(progress), {"learner": learner.state(), **kept})
-        job.on_epoch(progress.history, epochs)
+        if run.checkpoint:
+            notes = asdict(progress) | {"engine": learner.engine}
+            run.checkpoint.save(notes, {"learner": learner.state(), **kept})
+        run.on_epoch(progress.history, epochs)
     return kept["best"] or kept["average"] or learner.weights(), progress
 
 
 def _epoch(
     learner: Learner,
-    course: Course,
+    feed: TrainingData,
     settings: Training,
-    job: Job,
+    run: Run,
     progress: Progress,
     average: Arrays,
 ) -> float:
-    epoch, steps = len(progress.history), course.steps_per_epoch
+    epoch, steps = len(progress.history), feed.steps_per_epoch
     # Seeded by the epoch, so that a resumed training sees the same batches.
-    batches = course.batches(np.random.default_rng([job.seed, epoch]))
+    batches = feed.batches(np.random.default_rng([run.seed, epoch]))
     shares = (epoch + (np.arange(steps) + 0.5) / steps) / settings.epochs_for(steps)
     rates = settings.rates(shares, progress.halvings)
     total = count = 0.0
@@ -134,7 +150,7 @@ def _epoch(
             for name, value in learner.weights().items():
                 mean = average.setdefault(name, value)
                 mean += (value - mean) / progress.averaged
-        job.on_progress(float(share))
+        run.on_progress(float(share))
     return total / count
 
 

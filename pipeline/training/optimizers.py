@@ -1,12 +1,12 @@
 """A step's update: Keras's optimiser, or on the fused engine the same sums in one kernel."""
 
-import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
+from pipeline.nets import unsafe
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.kernels import optimizer
 from pipeline.nets.kernels.matmul import zeros
@@ -55,6 +55,7 @@ class FusedOptimizer:
     """
 
     def __init__(self, settings: Training, weights: dict[str, Any]) -> None:
+        unsafe.check_variables_are_writable(tf)
         self.settings, self.variables = settings, list(weights.values())
         self.decay = [settings.weight_decay * _decays(name) for name in weights]
         self.shapes = [(1, *w.shape)[-2:] for w in self.variables]
@@ -67,19 +68,13 @@ class FusedOptimizer:
     @contextmanager
     def running(self) -> Iterator[None]:
         """The steps go inside this."""
-
-        def addresses(tensors: list[Tensor]) -> list[int]:
-            return [np.asarray(memoryview(tensor)).ctypes.data for tensor in tensors]
-
         held = [variable.value.value() for variable in self.variables]
-        self._views = [
-            np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_float)), shape)
-            for address, shape in zip(addresses(held), self.shapes, strict=True)
-        ]
+        self._views = list(map(unsafe.writable_view, held, self.shapes))
         # Handing a step's many small operations between threads costs more than they do.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
             yield
-        if addresses(held) != addresses([variable.value.value() for variable in self.variables]):
+        after = [variable.value.value() for variable in self.variables]
+        if list(map(unsafe.address, held)) != list(map(unsafe.address, after)):
             raise RuntimeError(
                 "TensorFlow moved a weight. Read it with `Inputs.embedded` or `rows_of`."
             )

@@ -14,6 +14,7 @@ WARM_UP = 0.1
 class Training(Section):
     epochs: Positive = 5
     min_steps: Count = 0  # a small data set gets as many more epochs as it takes to reach this
+    max_steps: Positive | None = None  # and a large one as many fewer, down to one
     batch_size: Annotated[int, Field(gt=0, le=8192)] = 64
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)] = 0.003
@@ -29,7 +30,10 @@ class Training(Section):
         return self.patience is not None or self.schedule == "halving"
 
     def epochs_for(self, steps_per_epoch: int) -> int:
-        return max(self.epochs, math.ceil(self.min_steps / steps_per_epoch))
+        epochs = max(self.epochs, math.ceil(self.min_steps / steps_per_epoch))
+        return (
+            min(epochs, math.ceil(self.max_steps / steps_per_epoch)) if self.max_steps else epochs
+        )
 
     def rates(self, progress: np.ndarray, halvings: int) -> np.ndarray:
         """The learning rate at each point of `progress`, which runs from 0 to 1."""

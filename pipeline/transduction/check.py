@@ -1,14 +1,18 @@
-"""Stage `check`: validate all of params.yaml, and fingerprint each stage's code and files."""
+"""Stage `check`, and the declaration of this task."""
 
-from pipeline import params
 from pipeline.errors import run_stage
-from pipeline.stages.check import write_fingerprints
+from pipeline.reporting.metric import Metric
+from pipeline.study.task import Task
 from pipeline.transduction.params import Params
 
+TASK = Task(
+    "transduction",
+    Params,
+    metric=lambda settings: Metric("word_error_rate", "word error rate", higher_is_better=False),
+    public_data="CMUdict",
+    credit="Data: the CMU Pronouncing Dictionary, Carnegie Mellon University.",
+)
+main = TASK.check
 
-def main() -> None:
-    write_fingerprints("transduction", params.load(Params).corpus.files(), [])
-
-
-if __name__ == "__main__":
+if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
     run_stage(main)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pipeline import params
-from pipeline.errors import UserError, run_stage
+from pipeline.errors import UserError
 from pipeline.files import RAW, user_file, write_json
 from pipeline.text import sources
 from pipeline.text.decoding import read_lines
@@ -78,7 +78,3 @@ def main() -> None:
     parts = {"test": words[:test], "validation": words[test:held], "train": words[held:]}
     for split, part in parts.items():
         write_json(RAW / f"{split}.json", part, indent=None)
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -1,10 +1,8 @@
 """Stage `evaluate`: one encoder-decoder's error rates, with a beam and without."""
 
 from pipeline import cores, params
-from pipeline.errors import run_stage
-from pipeline.files import MODELS, RAW, read_json
-from pipeline.stages.evaluate import Evaluation
-from pipeline.training.bundle import seed_folder
+from pipeline.files import RAW, read_json
+from pipeline.study.evaluate import Evaluation
 from pipeline.transduction.error_rates import metrics, tally
 from pipeline.transduction.params import Params
 from pipeline.transduction.predictor import Transducer
@@ -14,7 +12,7 @@ def main(name: str) -> None:
     beam, result = params.load(Params).beam, Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        model = Transducer.load(seed_folder(MODELS / name, seed))
+        model = Transducer.load(result.folder(seed))
         for split in ("validation", "test"):
             sources, variants = zip(*read_json(RAW / f"{split}.json"), strict=True)
             guesses, greedy = ([best[0][0] for best in model.decode(sources, n)] for n in (beam, 1))
@@ -29,7 +27,3 @@ def main(name: str) -> None:
             looks = model.attention(source, target).round(3).tolist()
             result.notes["attention"] = {"source": source, "target": target, "weights": looks}
     result.save()
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -9,11 +9,11 @@ from typing import Any
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs, Stack
 from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_weights, masked_loss
-from pipeline.transduction.params import Recurrent
+from pipeline.transduction.params import TransducerSettings
 
 
 class TransductionNetwork(Model):
-    def __init__(self, settings: Recurrent, sources: int, targets: int) -> None:
+    def __init__(self, settings: TransducerSettings, sources: int, targets: int) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
         self.source_table = self.add_random_table(sources, settings.embedding, 1.0)

@@ -26,11 +26,11 @@ class Pairs(Section):
     test: Positive = 12_000
     seed: Count = 0
 
-    def files(self) -> dict[str, str | None]:
-        return {"corpus.file": self.file}
+    def files(self) -> dict[str, str]:
+        return {"corpus.file": self.file} if self.file else {}
 
 
-class Recurrent(Network, Training):
+class TransducerSettings(Network, Training):
     """`units` and `bidirectional` are the encoder's. The decoder is as wide as its output."""
 
     embedding: Width = 64
@@ -49,5 +49,8 @@ class Recurrent(Network, Training):
 
 class Params(Study):
     corpus: Pairs
-    models: Annotated[dict[Name, Recurrent], Field(min_length=1)]
+    models: Annotated[dict[Name, TransducerSettings], Field(min_length=1)]
     beam: Annotated[int, Field(gt=0, le=256)] = 5
+
+    def data_files(self) -> dict[str, str]:
+        return self.corpus.files()

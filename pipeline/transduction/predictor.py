@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.nets.inference import Dense, Stack, log_softmax
+from pipeline.nets.inference import Dense, SavedStack, log_softmax
 from pipeline.text.sequences import sorted_batches
 from pipeline.text.tokenizer import TOKENIZERS
 from pipeline.text.vocabulary import END, START, Vocabulary
 from pipeline.training.bundle import Bundle, seed_folders
 from pipeline.transduction.beam import beam_search
-from pipeline.transduction.params import LONGEST, Recurrent
+from pipeline.transduction.params import LONGEST, TransducerSettings
 
 Hypothesis = tuple[list[str], float]  # tokens, and their log-probability
 
@@ -20,12 +20,12 @@ Hypothesis = tuple[list[str], float]  # tokens, and their log-probability
 class Transducer:
     def __init__(self, bundle: Bundle) -> None:
         weights, self.config = bundle.weights, bundle.config
-        self.settings = Recurrent(**bundle.config["model"])
+        self.settings = TransducerSettings(**bundle.config["model"])
         self.sources, self.targets = (
             Vocabulary(bundle.vocabularies[side]) for side in ("source", "target")
         )
-        self.encoder = Stack(self.settings, weights, "encoder")
-        self.decoder = Stack(self.settings.decoder, weights, "decoder")
+        self.encoder = SavedStack(self.settings, weights, "encoder")
+        self.decoder = SavedStack(self.settings.decoder, weights, "decoder")
         self.source_rows = self.encoder.project(weights["embedding.source"])
         self.target_rows = self.decoder.project(weights["embedding.target"])
         self.blend = Dense(weights, "blend") if self.settings.attention else None

@@ -1,28 +1,37 @@
 """Stage `report`: error rates, the verdict, error by length, and an attention map."""
 
-from pathlib import Path
-
 import numpy as np
 
-from pipeline import params
-from pipeline.errors import run_stage
-from pipeline.files import RAW, read_json
+from pipeline.files import RAW, file_digest, read_json
 from pipeline.reporting.charts import heatmap, percent, svg
-from pipeline.reporting.document import Figure, Heading, Paragraph, Table
-from pipeline.reporting.verdict import Contest, Metric
-from pipeline.stages.report import Results, study_folder
-from pipeline.transduction.params import Params
-
-WORD_ERRORS = Metric("word_error_rate", "word error rate", higher_is_better=False)
+from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Table
+from pipeline.reporting.verdict import Comparison
+from pipeline.study.report import COSTS, Results
+from pipeline.transduction.check import TASK
 
 
-def contest(results: Results, split: str) -> Contest:
-    return Contest(
-        WORD_ERRORS, {n: (m.arrays[split][..., 0] > 0) * 1.0 for n, m in results.models.items()}
-    )
+def comparison(results: Results, split: str) -> Comparison:
+    edits = {name: model.array(split)[..., 0] for name, model in results.models.items()}
+    return results.compare({name: (found > 0) * 1.0 for name, found in edits.items()})
 
 
-def by_length(results: Results, test: Contest, lengths: np.ndarray) -> Figure:
+def mistakes(results: Results, name: str, gap: str) -> list[Block]:
+    model, words = results.models[name], read_json(RAW / "validation.json")
+    edits = model.array("validation")[0, :, 0]
+    rows = [
+        [
+            gap.join(words[n][0]),
+            " / ".join(map(" ".join, words[n][1])),
+            model.notes["validation"][n],
+        ]
+        for n in np.argsort(-edits, kind="stable")[: min(200, np.count_nonzero(edits))]
+    ]
+    header = ["Source", "Target", "Output"]
+    blocks = [Heading(f"The worst mistakes of {name}"), results.examples("They", header, rows)]
+    return blocks + [Table(header, rows[:10], 3)] * results.public
+
+
+def by_length(results: Results, test: Comparison, lengths: np.ndarray) -> Figure:
     lengths = np.clip(lengths, *np.quantile(lengths, [0.01, 0.99]).round())
     sizes = np.unique(lengths)
     series = {
@@ -38,11 +47,11 @@ def by_length(results: Results, test: Contest, lengths: np.ndarray) -> Figure:
 
 
 def main() -> None:
-    settings = params.load(Params)
-    results = Results(settings.models)
+    settings = TASK.settings()
+    results = Results(TASK, settings)
     words = read_json(RAW / "test.json")
-    validation = contest(results, "validation")
-    test = contest(results, "test")
+    validation = comparison(results, "validation")
+    test = comparison(results, "test")
     columns = {
         "Validation word errors": ("validation", "word_error_rate"),
         "Test word errors": ("test", "word_error_rate"),
@@ -50,14 +59,19 @@ def main() -> None:
         "Test phoneme errors": ("test", "phoneme_error_rate"),
     }
     table = Table(
-        ["Model", *columns, "Parameters", "Training, s"],
+        ["Model", "Standing", *columns, *COSTS],
         [
-            [name, *(results.percent(name, *c) for c in columns.values()), *results.costs(name)]
+            [
+                name,
+                validation.standing(name),
+                *(results.spread(name, *c) for c in columns.values()),
+                *results.costs(name),
+            ]
             for name in validation.ranking
         ],
+        2,
     )
-    blocks = [
-        *validation.verdict(results.seconds, [], test),
+    blocks: list[Block] = [
         Heading("Results"),
         Paragraph(
             "In percent, as the mean ± standard deviation over seeds, with a beam of "
@@ -66,7 +80,7 @@ def main() -> None:
             "length."
         ),
         table,
-        *validation.pair_table(),
+        validation.figure(results.chart, "validation"),
         test.figure(results.chart, "test"),
         results.curve(
             "validation_word_error_rate",
@@ -76,7 +90,7 @@ def main() -> None:
         by_length(results, test, np.array([len(source) for source, _ in words])),
     ]
     for name, model in results.models.items():
-        if (look := model.notes.get("attention")) and look["target"]:
+        if (look := model.notes.get("attention")) and look["target"] and results.public:
             axes = heatmap(
                 "source", "output", np.array(look["weights"]), look["source"], look["target"]
             )
@@ -86,32 +100,6 @@ def main() -> None:
             )
             blocks.append(Figure(f"attention_{name}", f"Where {name} looks", reading, svg(axes)))
     gap = "" if settings.corpus.source_tokens == "characters" else " "
-    rows = [
-        [
-            gap.join(source),
-            " / ".join(map(" ".join, variants)),
-            *(m.notes["test"][n] for m in results.models.values()),
-        ]
-        for n, (source, variants) in enumerate(words[:10])
-    ]
-    blocks += [
-        Heading("The first test words"),
-        Table(["Source", "Target", *results.models], rows, 2 + len(results.models)),
-    ]
-    if not settings.corpus.file:
-        blocks.append(
-            Paragraph("Data: the CMU Pronouncing Dictionary, Carnegie Mellon University.")
-        )
-    source = Path(settings.corpus.file).name if settings.corpus.file else "CMUdict"
-    results.write(
-        study_folder("transduction"),
-        f"Encoder-decoders on {source}",
-        blocks,
-        table,
-        WORD_ERRORS,
-        validation.best,
-    )
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    blocks += mistakes(results, validation.best, gap)
+    rows = file_digest(RAW / "validation.json")
+    results.write("Encoder-decoders", blocks, table, validation, test, rows)

@@ -6,26 +6,27 @@ from functools import partial
 import numpy as np
 
 from pipeline import params
-from pipeline.errors import run_stage
 from pipeline.files import RAW, Arrays, read_json
 from pipeline.nets import backend
-from pipeline.stages.train import Plan, Trained, train_seeds
+from pipeline.study.corpus import watched_end
+from pipeline.study.train import Trainer, train_seeds
 from pipeline.text.sequences import Sequences, count_batches, shuffled_batches
 from pipeline.text.vocabulary import END, START, Vocabulary
 from pipeline.training.bundle import Bundle
 from pipeline.training.keras_learner import KerasLearner
-from pipeline.training.loop import Batch, Course, Job, Scores, fit
+from pipeline.training.loop import Batch, Run, Scores, Trained, TrainingData, fit
 from pipeline.transduction.error_rates import metrics, tally
 from pipeline.transduction.network import TransductionNetwork
-from pipeline.transduction.params import Pairs, Params, Recurrent
+from pipeline.transduction.params import Pairs, Params, TransducerSettings
 from pipeline.transduction.predictor import Transducer
 
 Entries = list[tuple[list[str], list[list[str]]]]
 
 
 def train(
-    settings: Recurrent, corpus: Pairs, data: Entries, validation: Entries, job: Job
+    settings: TransducerSettings, corpus: Pairs, data: Entries, validation: Entries, run: Run
 ) -> Trained:
+    data, watched = watched_end(data, settings.watches)
     sources, targets = zip(
         *((source, target) for source, variants in data for target in variants), strict=True
     )
@@ -44,20 +45,23 @@ def train(
             yield source.padded(rows), before.padded(rows), after.padded(rows)
 
     def validate(weights: Arrays) -> Scores:
-        found = Transducer(bundle(weights)).decode([source for source, _ in validation])
-        counts = tally(
-            [variants for _, variants in validation], [best[0][0] if best else [] for best in found]
-        )
-        wrong = metrics(counts)["word_error_rate"]
-        return {"validation_word_error_rate": wrong} | (
-            {"watched_loss": wrong} if settings.watches else {}
-        )
+        model = Transducer(bundle(weights))
 
-    backend.start(job.seed)
+        def wrong(part: Entries) -> float:
+            found = model.decode([source for source, _ in part])
+            guesses = [best[0][0] if best else [] for best in found]
+            return metrics(tally([variants for _, variants in part], guesses))["word_error_rate"]
+
+        scores = {"validation_word_error_rate": wrong(validation)}
+        return scores | ({"watched_loss": wrong(watched)} if watched else {})
+
+    backend.start(run.seed, settings.engine)
     learner = KerasLearner(TransductionNetwork(settings, len(letters), len(sounds)), settings)
-    course = Course(count_batches(len(source), settings.batch_size), batches, validate)
-    weights, progress = fit(learner, course, settings, job)
-    return Trained(bundle(weights), progress, learner.engine, settings.size(weights))
+    feed = TrainingData(count_batches(len(source), settings.batch_size), batches, validate)
+    weights, progress = fit(learner, feed, settings, run)
+    return Trained(
+        bundle(weights), progress, learner.engine, settings.size(weights, "encoder", "decoder")
+    )
 
 
 def main(name: str) -> None:
@@ -65,8 +69,4 @@ def main(name: str) -> None:
     model = settings.models[name]
     files = [RAW / "train.json", RAW / "validation.json"]
     one_seed = partial(train, model, settings.corpus, *map(read_json, files))
-    train_seeds(Plan("transduction", name, model.model_dump(), files, one_seed), settings)
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    train_seeds(Trainer("transduction", name, model.model_dump(), files, one_seed), settings)

@@ -1,24 +1,25 @@
 # Language models on Penn Treebank or your text. Run it with `dvc repro studies/language_model/dvc.yaml`.
 stages:
   check:
-    cmd: python -m pipeline.language_model.check
+    cmd: python -P -m pipeline.stage language_model.check
     always_changed: true
     outs: [artifacts/fingerprints]
+    meta: {rnnlab: 2}  # the version of these stages
 
   download:
-    cmd: python -m pipeline.language_model.download
+    cmd: python -P -m pipeline.stage language_model.download
     deps: [artifacts/fingerprints/download]
     params: [corpus]
     outs: [artifacts/raw]
 
   vocabulary:
-    cmd: python -m pipeline.language_model.vocabulary
+    cmd: python -P -m pipeline.stage language_model.vocabulary
     deps: [artifacts/fingerprints/vocabulary, artifacts/raw]
     params: [vocabulary]
     outs: [artifacts/data]
 
   ngram:
-    cmd: python -m pipeline.language_model.ngram
+    cmd: python -P -m pipeline.stage language_model.ngram
     deps: [artifacts/fingerprints/ngram, artifacts/data]
     params: [ngram]
     outs: [artifacts/ngrams.npz]
@@ -26,9 +27,9 @@ stages:
   train:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.language_model.train ${key}
+      cmd: python -P -m pipeline.stage language_model.train ${key}
       deps:
-        - artifacts/fingerprints/train
+        - artifacts/fingerprints/train-${key}
         - artifacts/data/lexicon.json
         - artifacts/data/train.npz
         - artifacts/data/validation.npz
@@ -36,30 +37,29 @@ stages:
         - seeds
         - models.${key}
       outs:
-        - models/${key}
-        - artifacts/timings/train-${key}.json
+        - artifacts/trained/${key}
 
   evaluate:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.language_model.evaluate ${key}
+      cmd: python -P -m pipeline.stage language_model.evaluate ${key}
       deps:
-        - artifacts/fingerprints/evaluate
+        - artifacts/fingerprints/evaluate-${key}
         - artifacts/data
         - artifacts/ngrams.npz
-        - models/${key}
+        - artifacts/trained/${key}
       params: [dynamic, ngram.order]
       outs:
+        - models/${key}
         - artifacts/evaluations/${key}
 
   report:
-    cmd: python -m pipeline.language_model.report
+    cmd: python -P -m pipeline.stage language_model.report
     deps:
       - artifacts/fingerprints/report
       - artifacts/data
       - artifacts/ngrams.npz
       - artifacts/evaluations
-      - artifacts/timings
     params: [corpus, vocabulary, ngram, models]
     outs:
       - ../../reports/language_model/report.md: {cache: false}
@@ -72,8 +72,10 @@ stages:
       - ../../reports/language_model/curves.csv: {cache: false}
       - ../../reports/language_model/table.csv: {cache: false}
       - ../../reports/language_model/table.tex: {cache: false}
+      - ../../reports/language_model/costs.json: {cache: false, persist: true}
+      - artifacts/examples.csv
 
   track:
-    cmd: python -m pipeline.language_model.track
+    cmd: python -P -m pipeline.stage language_model.track
     always_changed: true
-    deps: [../../reports/language_model/metrics.json]
+    deps: [../../reports/language_model/metrics.json, ../../reports/language_model/verdict.json]

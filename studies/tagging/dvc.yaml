@@ -1,12 +1,13 @@
 # Named entities in tweets or your CoNLL files. Run it with `dvc repro studies/tagging/dvc.yaml`.
 stages:
   check:
-    cmd: python -m pipeline.tagging.check
+    cmd: python -P -m pipeline.stage tagging.check
     always_changed: true
     outs: [artifacts/fingerprints]
+    meta: {rnnlab: 2}  # the version of these stages
 
   download:
-    cmd: python -m pipeline.tagging.download
+    cmd: python -P -m pipeline.stage tagging.download
     deps: [artifacts/fingerprints/download]
     params: [corpus]
     outs: [artifacts/raw]
@@ -14,36 +15,35 @@ stages:
   train:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.tagging.train ${key}
+      cmd: python -P -m pipeline.stage tagging.train ${key}
       deps:
-        - artifacts/fingerprints/train
+        - artifacts/fingerprints/train-${key}
         - artifacts/raw/train.json
         - artifacts/raw/validation.json
       params:
         - seeds
         - models.${key}
       outs:
-        - models/${key}
-        - artifacts/timings/train-${key}.json
+        - artifacts/trained/${key}
 
   evaluate:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.tagging.evaluate ${key}
+      cmd: python -P -m pipeline.stage tagging.evaluate ${key}
       deps:
-        - artifacts/fingerprints/evaluate
+        - artifacts/fingerprints/evaluate-${key}
         - artifacts/raw
-        - models/${key}
+        - artifacts/trained/${key}
       outs:
+        - models/${key}
         - artifacts/evaluations/${key}
 
   report:
-    cmd: python -m pipeline.tagging.report
+    cmd: python -P -m pipeline.stage tagging.report
     deps:
       - artifacts/fingerprints/report
       - artifacts/raw
       - artifacts/evaluations
-      - artifacts/timings
     params: [corpus, models]
     outs:
       - ../../reports/tagging/report.md: {cache: false}
@@ -56,8 +56,10 @@ stages:
       - ../../reports/tagging/curves.csv: {cache: false}
       - ../../reports/tagging/table.csv: {cache: false}
       - ../../reports/tagging/table.tex: {cache: false}
+      - ../../reports/tagging/costs.json: {cache: false, persist: true}
+      - artifacts/examples.csv
 
   track:
-    cmd: python -m pipeline.tagging.track
+    cmd: python -P -m pipeline.stage tagging.track
     always_changed: true
-    deps: [../../reports/tagging/metrics.json]
+    deps: [../../reports/tagging/metrics.json, ../../reports/tagging/verdict.json]

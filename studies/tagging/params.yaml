@@ -11,69 +11,27 @@ corpus:
   test: null
   encoding: utf-8
 
+encode:
+  start: random  # or pretrained, to add the frozen token table of `model`
+  model: null  # such as sentence-transformers/all-MiniLM-L6-v2, or a folder
+
 models:
   baseline:  # each word's most frequent tag
     cell: baseline
   simple_rnn:
+    <<: &shared  # by all the networks
+      units: 128
+      letter_units: 64
+      dropout: 0.5
+      word_dropout: 0.6
+      weight_decay: 0.5
+      outside_penalty: 1.0
+      epochs: 6
+      min_steps: 1000
+      batch_size: 32
+      learning_rate: 0.005
     cell: simple_rnn
-    units: 128
-    letter_units: 64
-    dropout: 0.5
-    word_dropout: 0.6
-    weight_decay: 0.5
-    outside_penalty: 1.0
-    epochs: 6
-    min_steps: 1000
-    batch_size: 32
-    learning_rate: 0.005
-  gru:
-    cell: gru
-    units: 128
-    letter_units: 64
-    dropout: 0.5
-    word_dropout: 0.6
-    weight_decay: 0.5
-    outside_penalty: 1.0
-    epochs: 6
-    min_steps: 1000
-    batch_size: 32
-    learning_rate: 0.005
-  lstm:
-    cell: lstm
-    units: 128
-    letter_units: 64
-    dropout: 0.5
-    word_dropout: 0.6
-    weight_decay: 0.5
-    outside_penalty: 1.0
-    epochs: 6
-    min_steps: 1000
-    batch_size: 32
-    learning_rate: 0.005
-  bilstm:
-    cell: lstm
-    bidirectional: true
-    units: 128
-    letter_units: 64
-    dropout: 0.5
-    word_dropout: 0.6
-    weight_decay: 0.5
-    outside_penalty: 1.0
-    epochs: 6
-    min_steps: 1000
-    batch_size: 32
-    learning_rate: 0.005
-  bilstm_stacked:
-    cell: lstm
-    bidirectional: true
-    layers: 2
-    units: 128
-    letter_units: 64
-    dropout: 0.5
-    word_dropout: 0.6
-    weight_decay: 0.5
-    outside_penalty: 1.0
-    epochs: 6
-    min_steps: 1000
-    batch_size: 32
-    learning_rate: 0.005
+  gru: {<<: *shared, cell: gru}
+  lstm: {<<: *shared, cell: lstm}
+  bilstm: {<<: *shared, cell: lstm, bidirectional: true}
+  bilstm_stacked: {<<: *shared, cell: lstm, bidirectional: true, layers: 2}

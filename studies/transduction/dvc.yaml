@@ -1,12 +1,13 @@
 # Encoder-decoders on CMUdict or your pairs. Run it with `dvc repro studies/transduction/dvc.yaml`.
 stages:
   check:
-    cmd: python -m pipeline.transduction.check
+    cmd: python -P -m pipeline.stage transduction.check
     always_changed: true
     outs: [artifacts/fingerprints]
+    meta: {rnnlab: 2}  # the version of these stages
 
   download:
-    cmd: python -m pipeline.transduction.download
+    cmd: python -P -m pipeline.stage transduction.download
     deps: [artifacts/fingerprints/download]
     params: [corpus]
     outs: [artifacts/raw]
@@ -14,9 +15,9 @@ stages:
   train:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.transduction.train ${key}
+      cmd: python -P -m pipeline.stage transduction.train ${key}
       deps:
-        - artifacts/fingerprints/train
+        - artifacts/fingerprints/train-${key}
         - artifacts/raw/train.json
         - artifacts/raw/validation.json
       params:
@@ -25,28 +26,27 @@ stages:
         - corpus.source_tokens
         - corpus.target_tokens
       outs:
-        - models/${key}
-        - artifacts/timings/train-${key}.json
+        - artifacts/trained/${key}
 
   evaluate:
     foreach: ${models}
     do:
-      cmd: python -m pipeline.transduction.evaluate ${key}
+      cmd: python -P -m pipeline.stage transduction.evaluate ${key}
       deps:
-        - artifacts/fingerprints/evaluate
+        - artifacts/fingerprints/evaluate-${key}
         - artifacts/raw
-        - models/${key}
+        - artifacts/trained/${key}
       params: [beam]
       outs:
+        - models/${key}
         - artifacts/evaluations/${key}
 
   report:
-    cmd: python -m pipeline.transduction.report
+    cmd: python -P -m pipeline.stage transduction.report
     deps:
       - artifacts/fingerprints/report
       - artifacts/raw
       - artifacts/evaluations
-      - artifacts/timings
     params: [corpus, models, beam]
     outs:
       - ../../reports/transduction/report.md: {cache: false}
@@ -59,8 +59,10 @@ stages:
       - ../../reports/transduction/curves.csv: {cache: false}
       - ../../reports/transduction/table.csv: {cache: false}
       - ../../reports/transduction/table.tex: {cache: false}
+      - ../../reports/transduction/costs.json: {cache: false, persist: true}
+      - artifacts/examples.csv
 
   track:
-    cmd: python -m pipeline.transduction.track
+    cmd: python -P -m pipeline.stage transduction.track
     always_changed: true
-    deps: [../../reports/transduction/metrics.json]
+    deps: [../../reports/transduction/metrics.json, ../../reports/transduction/verdict.json]

@@ -16,22 +16,18 @@ corpus:
 
 models:
   plain:  # the decoder gets only the encoder's last state
-    cell: lstm
+    <<: &shared
+      cell: lstm
+      dropout: 0.1
+      epochs: 8
+      min_steps: 1500
+      batch_size: 128
+      learning_rate: 0.005
     units: 256
-    dropout: 0.1
-    epochs: 8
-    min_steps: 1500
-    batch_size: 128
-    learning_rate: 0.005
   attention:  # 128 units each way, so its decoder is 256 wide too
-    cell: lstm
+    <<: *shared
     units: 128
     bidirectional: true
     attention: true
-    dropout: 0.1
-    epochs: 8
-    min_steps: 1500
-    batch_size: 128
-    learning_rate: 0.005
 
 beam: 5

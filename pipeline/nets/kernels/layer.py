@@ -91,12 +91,12 @@ class Layer:
         return outputs, state, Trace(rows, index, readout, traces)
 
     def backward(
-        self, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray
+        self, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray, fixed_rows: bool = False
     ) -> tuple[np.ndarray | None, np.ndarray, list[np.ndarray]]:
-        """Return the gradients for the rows, the initial state and the weights."""
+        """Return the gradients for the rows (unless they are fixed), the state and the weights."""
         d_state = d_state.copy()
         jobs = [
-            partial(self._backward, way, trace, d_outputs, d_state[way])
+            partial(self._backward, way, trace, d_outputs, d_state[way], fixed_rows)
             for way in range(len(self.directions))
         ]
         (d_rows, d_weights), *others = cores.spread(jobs, trace.places.size)
@@ -107,7 +107,7 @@ class Layer:
         return d_rows, d_state, d_weights
 
     def _backward(
-        self, way: int, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray
+        self, way: int, trace: Trace, d_outputs: np.ndarray, d_state: np.ndarray, fixed_rows: bool
     ) -> tuple[np.ndarray | None, list[np.ndarray]]:
         rows, (kernel, recurrent, _, _) = trace.rows, self.directions[way]
         is_gru, gates = self.cell.endswith("gru"), kernel.shape[1]
@@ -116,13 +116,15 @@ class Layer:
             *(self.codes, scan.READOUTS[trace.readout], way == 1, trace.directions[way]),
             *(trace.places, recurrent, is_gru, d_outputs, d_state, d_projected),
         )
+        d_rows = None
         if rows is None:
-            d_rows, d_kernel, d_bias = None, d_projected, d_projected.sum(axis=0, keepdims=True)
+            d_kernel, d_bias = d_projected, d_projected.sum(axis=0, keepdims=True)
         else:
             # The bias is the weight of an input that is always one, so one product gives both.
             d_both = affine(with_ones(rows).T, d_projected, zeros(1, gates))
             d_kernel, d_bias = d_both[:-1], d_both[-1:]
-            d_rows = affine(d_projected, transposed(kernel), zeros(1, len(kernel)))
+            if not fixed_rows:
+                d_rows = affine(d_projected, transposed(kernel), zeros(1, len(kernel)))
         d_bias = np.concatenate([d_bias, d_recurrent_bias]) if is_gru else d_bias[0]
         d_weights = [d_kernel, d_recurrent, d_bias]
         if self.cell == "simple_gru":

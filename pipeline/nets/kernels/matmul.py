@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pipeline.nets.kernels.compiler import inline, kernel
@@ -23,6 +22,7 @@ from pipeline.nets.kernels.simd import (
     strip,
     transfer,
 )
+from pipeline.nets.unsafe import UNCOUNTED, cgutils
 
 VECTORS = 4 if HAS_AVX512 else 2  # six rows of this many sums fill the register file
 PANEL = VECTORS * LANES
@@ -152,7 +152,7 @@ def _small(a: Any, b: Any, start: Any, out: Any) -> None:
         _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])
 
 
-small_product = kernel(_small, types.void(Matrix, Matrix, Matrix, Output), _nrt=False)
+small_product = kernel(_small, types.void(Matrix, Matrix, Matrix, Output), **UNCOUNTED)
 
 
 def _large(a: Any, b: Any, start: Any, out: Any) -> None:

@@ -12,11 +12,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = getattr(config, "CPU_FEATURES", None)
-_FEATURES = codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+from pipeline.nets.unsafe import cgutils, cpu_features
+
+_FEATURES = cpu_features()
 HAS_AVX512 = "+avx512f" in _FEATURES
 LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
 

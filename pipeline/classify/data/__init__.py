@@ -1,0 +1,1 @@
+"""From IMDB or the user's files to parts, labels and ids."""

@@ -1,0 +1,104 @@
+"""From the rows of the files to checked parts, with an account of every row."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.classify.data import labels
+from pipeline.classify.data.rows import Row
+from pipeline.classify.data.settings import Dataset, Split
+from pipeline.classify.data.splitting import Item, divide, items
+from pipeline.errors import UserError
+
+FATES = ("kept", "empty", "unlabelled", "duplicate", "in conflict", "shared with test")
+FILES = {"train": "training", "validation": "validation", "test": "test"}
+MOST_CELLS = 25_000_000  # held-out rows times classes: each seed keeps that many probabilities
+
+
+@dataclass(frozen=True)
+class Prepared:
+    parts: dict[str, list[Item]]  # train, validation, test and unlabelled
+    classes: list[str]
+    several: bool  # labels a row
+    shared: set[bytes]  # the texts that both the training file and the test file have
+    summary: dict[str, Any]
+
+
+def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, split: Split) -> Prepared:
+    files = {
+        part: items([row for row in raw[part] if row.usable], chain=not dataset.time_column)
+        for part in FILES
+        if raw.get(part)
+    }
+    labels.check_classes([item.row for item in files.get("train", ())], dataset)
+    division = divide(files, dataset, split)
+    parts, left_out = division.parts, division.left_out
+    if not (parts["validation"] and parts["train"]):
+        raise UserError(
+            "too few different texts or groups are left to hold any out. Add rows, or check the "
+            "label, group and time columns."
+        )
+    held_out = {x.key for x in (*parts["validation"], *parts["test"], *files.get("test", ()))}
+    spare = [*raw.get("unlabelled", ()), *(row for row in raw["train"] if row.labels is None)]
+    spare = [row._replace(group="") for row in spare if dataset.unlabelled and row.text.strip()]
+    unlabelled = [item for item in items(spare) if item.key not in held_out]
+    if not dataset.test:
+        if not files.pop("test", None) and parts["test"]:
+            left_out["held back for a test (dataset.test)"] = len(parts["test"])
+        parts["test"] = []
+
+    rows = {part: [item.row for item in found] for part, found in parts.items()}
+    written = labels.spellings(rows["train"])
+    classes = [labels.shown(names[0]) for names in written.values()]
+    if len(classes) < 2:
+        raise UserError("the training part is left with one class. Add earlier rows of the others.")
+    _require_room(parts, len(classes))
+    shared = {x.key for x in files["train"]} & {x.key for x in files.get("test", ())}
+    validated = labels.spellings(rows["validation"])
+    spelt = labels.spellings(item.row for found in files.values() for item in found)
+    several = labels.has_several(raw["train"], dataset)
+    summary = {
+        "several": several,
+        "files": {FILES[part]: _account(raw[part], found, shared) for part, found in files.items()},
+        "parts": {part: len(found) for part, found in parts.items()},
+        "left_out": left_out,
+        "merged": [names for names in spelt.values() if len(names) > 1],
+        "too_small": [
+            name for key, name in zip(written, classes, strict=True) if key not in validated
+        ],
+        "unknown": {
+            part: dict(labels.unknown_labels(rows[part], classes, f"the {part} rows"))
+            for part in ("validation", "test")
+        },
+    }
+    if not several and labels.has_several(rows["validation"] + rows["test"], dataset):
+        raise UserError("held-out rows have several labels, and training rows have one. Mend them.")
+    return Prepared(parts | {"unlabelled": unlabelled}, classes, several, shared, summary)
+
+
+def _require_room(parts: Mapping[str, Sequence[Item]], classes: int) -> None:
+    for part in ("validation", "test"):
+        if len(parts[part]) * classes > MOST_CELLS:
+            raise UserError(
+                f"{len(parts[part]):,} {part} rows times {classes:,} classes is over the limit of "
+                f"{MOST_CELLS:,}. Hold out at most {MOST_CELLS // classes:,} rows: lower "
+                f"split.{part} in params.yaml, or shorten that file."
+            )
+
+
+def _account(rows: Sequence[Row], usable: Sequence[Item], shared: set[bytes]) -> dict[str, int]:
+    """Each row of a file under the first fate that fits."""
+    fates = Counter("unlabelled" if row.text.strip() else "empty" for row in rows if not row.usable)
+    copies = defaultdict(list)
+    for item in usable:
+        copies[item.key].append(item.classes)
+    for key, labelled in copies.items():
+        if key in shared:
+            fates["shared with test"] += len(labelled)
+        elif len(set(labelled)) > 1:
+            fates["in conflict"] += len(labelled)
+        else:
+            fates["kept"] += 1
+            fates["duplicate"] += len(labelled) - 1
+    return {"rows": len(rows)} | {fate: fates[fate] for fate in FATES}

@@ -1,0 +1,78 @@
+"""A classifier in Keras: an embedding, a body that sums a text up, and one dense layer.
+
+Axes: B texts, T positions, D embedding features, C outputs (one for two classes).
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pipeline.classify.data.encoded import Encoded
+from pipeline.classify.models.neural import Neural
+from pipeline.nets.backend import keras, tf
+from pipeline.nets.recurrent import Inputs, Stack
+from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_weights
+
+if TYPE_CHECKING:
+    from pipeline.classify.models.recurrent_base import RecurrentBase
+
+
+class RecurrentBody(Stack):
+    """A body has an `engine`, a `width`, `named_weights`, and `summary`."""
+
+    def __init__(self, settings: "RecurrentBase", features: int, frozen: bool) -> None:
+        super().__init__(settings, features, settings.readout)
+        self.width = settings.width
+        self.levels[0].fixed_rows = frozen
+
+    def summary(self, inputs: Inputs, training: bool) -> Tensor:
+        return self.call(*inputs, training=training)[0]
+
+
+class ClassifierNetwork(Model):
+    """`body` makes the body, for inputs of a given width."""
+
+    def __init__(self, settings: Neural, data: Encoded, body: Callable[[int], Any]) -> None:
+        super().__init__()
+        self.several, self.smoothing = data.several, settings.label_smoothing
+        self.learns_table = data.table is not None and not settings.frozen(data)
+        self.embedding: Any = None
+        if data.table is not None:
+            self.embedding = (self.add_table if self.learns_table else tf.constant)(data.table[:])
+        self.body = body(len(data.reader) if data.table is None else data.table.shape[1])
+        self.head = dense_layer(self.body.width, data.outputs)
+        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.engine, self.built = self.body.engine, True
+
+    def named_weights(self) -> dict[str, Any]:
+        table = {"embedding": self.embedding} if self.learns_table else {}
+        return table | self.body.named_weights() | dense_weights("head", self.head)
+
+    def call(self, index: Tensor, training: bool = False) -> Tensor:
+        """Scores (B, C) for token ids (B, T), which are negative where masked."""
+        inputs = Inputs(None, index)
+        if self.embedding is not None:
+            table = self.embedding.value if self.learns_table else self.embedding
+            rows, index = Inputs.embedded(table, index)
+            # One mask for each distinct word of the batch, so that each is still multiplied once.
+            inputs = Inputs(self.dropout(rows, training=training), index)
+        return self.head(self.dropout(self.body.summary(inputs, training), training=training))
+
+    def batch_loss(
+        self, batch: Sequence[Tensor], carried: list[Tensor]
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        index, labels = batch
+        losses = self._cross_entropy(self.call(index, True), labels)
+        return tf.reduce_sum(losses), tf.shape(labels)[0], carried
+
+    def _cross_entropy(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """Cross-entropy, against labels of which a share `smoothing` is spread evenly."""
+        if self.several:
+            targets = (1 - self.smoothing) * tf.cast(labels, tf.float32) + self.smoothing / 2
+            return tf.nn.sigmoid_cross_entropy_with_logits(targets, scores)
+        if scores.shape[-1] == 1:  # a sigmoid is a softmax whose first score is held at zero
+            scores = tf.pad(scores, [[0, 0], [1, 0]])
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, scores)
+        if not self.smoothing:
+            return losses
+        even = -tf.reduce_mean(tf.nn.log_softmax(scores), -1)
+        return (1 - self.smoothing) * losses + self.smoothing * even

@@ -1,0 +1,1 @@
+"""Using a saved classifier: from Python, on files, over REST, and exported."""

@@ -1,0 +1,71 @@
+"""`rnnlab init`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from pipeline.commands import options
+from pipeline.commands.options import stated
+from pipeline.errors import UserError
+
+File = Annotated[Path | None, Option(help="[default: cut from --data]")]
+
+
+def init(
+    folder: Path,
+    data: Annotated[
+        Path | None,
+        Option(help="CSV, TSV, JSON, Parquet, xlsx, fastText, or a folder.  [default: IMDB]"),
+    ] = None,
+    validation: File = None,
+    test: File = None,
+    text_column: options.TextColumns = None,
+    label_column: options.LabelColumns = None,
+    no_header: options.NoHeader = False,
+    label_separator: options.Separator = None,
+    literal_labels: Annotated[
+        bool | None, Option("--literal-labels", help="Every different cell is one class.")
+    ] = None,
+    group_column: Annotated[str | None, Option(help="Keep each of its values in one part.")] = None,
+    time_column: Annotated[str | None, Option(help="Train on the past.")] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="Of the files.  [default: utf-8]")] = None,
+    metric: options.MetricName = None,
+    focus: options.Focus = None,
+    pretrained: Annotated[
+        bool, Option(help="Use pretrained token vectors, if they suit the texts.")
+    ] = True,
+    preset: Literal["default", "quick", "imdb-best"] = "default",
+    study: options.Study = None,
+) -> None:
+    """Make a project that is ready for `dvc repro`."""
+    from pipeline import project
+
+    files = stated(train=data, validation=validation, test=test)
+    dataset = stated(
+        no_header,
+        text_column=text_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        literal_labels=literal_labels,
+        group_column=group_column,
+        time_column=time_column,
+        day_first=day_first,
+        encoding=encoding,
+    )
+    verdict = stated(metric=metric, focus=focus)
+    if files and not data:
+        raise UserError("--validation and --test need --data. Name the training file too.")
+    if not study:
+        project.init(folder, preset, files, dataset, verdict, pretrained)
+    elif dataset.keys() - {"encoding"} or verdict or preset != "default":
+        raise UserError("--study takes only files and --encoding. The rest is in its params.yaml.")
+    else:
+        project.add_study(folder, study, files, dataset, pretrained)
+    target = f" studies/{study}/dvc.yaml" if study else ""
+    enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    print(f"Ready. Next: {enter}dvc repro{target}")

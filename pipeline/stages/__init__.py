@@ -1,1 +1,0 @@
-"""What the stages of all four tasks have in common."""

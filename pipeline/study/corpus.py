@@ -1,0 +1,69 @@
+"""A study's corpus: three public files, or the user's own, of which only `train` is required."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar
+
+from pydantic import model_validator
+
+from pipeline.errors import UserError
+from pipeline.files import RAW, user_file, write_json
+from pipeline.params import Section
+from pipeline.text.decoding import Encoding, read_lines
+
+T = TypeVar("T")
+SPLITS = ("train", "validation", "test")
+
+
+class Corpus(Section):
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    encoding: Encoding = "utf-8"
+
+    @model_validator(mode="after")
+    def _train_comes_first(self) -> Self:
+        if not self.train and (self.validation or self.test):
+            raise ValueError("validation and test need train; name the training file too")
+        return self
+
+    def files(self) -> dict[str, str]:
+        return {f"corpus.{split}": name for split in SPLITS if (name := getattr(self, split))}
+
+
+def save_corpus(
+    corpus: Corpus, public: Callable[[str], bytes], parse: Callable[[str, Iterable[str]], list[Any]]
+) -> None:
+    """`parse` turns a file's name and lines into sentences."""
+    parts = {}
+    for split in SPLITS:
+        if not corpus.train:
+            parts[split] = parse(split, public(split).decode().split("\n"))
+        elif name := getattr(corpus, split):
+            parts[split] = parse(
+                name, read_lines(user_file(name, f"corpus.{split}"), corpus.encoding)
+            )
+            if not parts[split]:
+                raise UserError(f"{name} holds no text. Name another file as corpus.{split}.")
+    tenth = max(1, len(parts["train"]) // 10)
+    for split in ("test", "validation"):
+        if split not in parts:  # the end of the training file, since neighbours resemble each other
+            parts[split] = parts["train"][-tenth:]
+            del parts["train"][-tenth:]
+    if not parts["train"]:
+        raise UserError(
+            f"{corpus.train} has too few sentences to hold any out. It needs three or more."
+        )
+    for split, sentences in parts.items():
+        write_json(RAW / f"{split}.json", sentences, indent=None)
+
+
+def watched_end(data: T, watches: bool, share: float = 0.1) -> tuple[T, T]:
+    """The training data less its end, and that end, if a held-out loss is to steer the training.
+
+    The split that is reported must pick nothing.
+    """
+    rows: Any = data
+    if watches and len(rows) < 2:
+        raise UserError("there is too little training data to hold any out. Add some.")
+    kept = len(rows) - watches * max(1, int(share * len(rows)))
+    return rows[:kept], rows[kept:]
