@@ -56,115 +56,46 @@ inputs:
 ensembles: []
 
 # To add a model, add an entry. The first five get the same data, units, epochs and batches.
-# Their learning_rate, dropout and clip come from `rnnlab sweep`; docs/sweeps.md has its scores.
 models:
   handrolled:  # plain NumPy
-    cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline
-    input: words
-    units: 64
-    readout: max
-    epochs: 4
-    batch_size: 64
-    learning_rate: 0.00441
-    dropout: 0.0
-    word_dropout: 0.4
-    clip: 0.25
-  simple_rnn:
-    cell: simple_rnn
-    input: words
-    units: 64
-    readout: max
-    epochs: 4
-    batch_size: 64
-    learning_rate: 0.00441
-    dropout: 0.0
-    word_dropout: 0.4
-    clip: 0.25
-  lstm:
-    cell: lstm
-    input: words
-    units: 64
-    readout: max
-    epochs: 4
-    batch_size: 64
-    learning_rate: 0.00441
-    dropout: 0.0
-    word_dropout: 0.4
-    clip: 0.25
-  gru:
-    cell: gru
-    input: words
-    units: 64
-    readout: max
-    epochs: 4
-    batch_size: 64
-    learning_rate: 0.005
-    dropout: 0.2
-    word_dropout: 0.4
-    clip: 1.0
-  bilstm:
-    cell: lstm
-    bidirectional: true
-    input: words
-    units: 64
-    readout: max
-    epochs: 4
-    batch_size: 64
-    learning_rate: 0.00441
-    dropout: 0.0
-    word_dropout: 0.4
-    clip: 0.25
-  baseline:  # logistic regression on naive-Bayes-weighted n-grams
+    <<: &shared
+      input: words
+      freeze_embedding: true  # a table that goes on learning does worse on unseen films
+      units: 64
+      readout: max
+      epochs: 5
+      batch_size: 64
+      learning_rate: 0.008
+      weight_decay: 0.1
+      word_dropout: 0.3
+      clip: 0.25
+    cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline | encoder
+    learning_rate: 0.003
+  simple_rnn: {<<: *shared, cell: simple_rnn, learning_rate: 0.003}
+  lstm: {<<: *shared, cell: lstm}
+  gru: {<<: *shared, cell: gru}
+  bilstm: {<<: *shared, cell: lstm, bidirectional: true}
+  baseline:  # a linear SVM on n-grams
     cell: baseline
     input: ngrams
-    ngrams: 2
-    strength: 1.0
+    ngrams: 3
+    characters: 0
   book_handrolled:  # this and the next three are from "Do it! Deep Learning Primer", chapter 9
+    <<: &book
+      input: book_onehot
+      units: 32
+      optimizer: sgd
+      learning_rate: 0.01
+      epochs: 20
+      batch_size: 32
+      readout: last
+      masking: false
+      schedule: constant
+      clip: null
     cell: handrolled
     truncate: 10
-    input: book_onehot
-    units: 32
-    optimizer: sgd
-    learning_rate: 0.01
-    epochs: 20
-    batch_size: 32
-    readout: last
-    masking: false
-    schedule: constant
-    clip: null
-  book_onehot_rnn:
-    cell: simple_rnn
-    input: book_onehot
-    units: 32
-    optimizer: sgd
-    learning_rate: 0.01
-    epochs: 20
-    batch_size: 32
-    readout: last
-    masking: false
-    schedule: constant
-    clip: null
+  book_onehot_rnn: {<<: *book, cell: simple_rnn}
   book_embedding_rnn:
+    <<: [&small {input: book_embedding, units: 8, optimizer: adam, learning_rate: 0.001, epochs: 10}, *book]
     cell: simple_rnn
-    input: book_embedding
-    units: 8
-    optimizer: adam
-    learning_rate: 0.001
-    epochs: 10
-    batch_size: 32
-    readout: last
-    masking: false
-    schedule: constant
-    clip: null
-  book_lstm:
-    cell: lstm
-    input: book_embedding
-    units: 8
-    optimizer: adam
-    learning_rate: 0.001
-    epochs: 10
-    batch_size: 32
-    readout: last
-    masking: false
-    schedule: constant
-    clip: null
+  book_lstm: {<<: [*small, *book], cell: lstm}

@@ -85,7 +85,7 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
     for stream in range(3):  # or whoever reads DVC's output would wait for this process
         os.dup2(nowhere, stream)
     gc.disable()  # it would scan the modules again and again as they load
-    while select.select([listener, dvc], [], [], IDLE)[0] == [listener]:
+    while select.select([listener.fileno(), dvc], [], [], IDLE)[0] == [listener.fileno()]:
         with listener.accept()[0] as connection:
             if not _is_ours(connection):
                 continue

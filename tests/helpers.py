@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline import project
+from pipeline import params, project
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.loop import Run
 
@@ -25,6 +26,7 @@ CUES = {
     "fine": ["fine", "okay", "fair"],
     "good": ["good", "great", "superb"],
 }
+SECRET = "ann@example.org 4111111111111111"
 FILLER = [f"w{n}" for n in range(30)]
 
 
@@ -50,9 +52,9 @@ def tagged_sentences(count):
     return sentences
 
 
-def write_csv(path, rows):
+def write_csv(path, rows, header=("text", "label")):
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("text", "label"), *rows])
+        csv.writer(file).writerows([header, *rows])
     return path
 
 
@@ -76,9 +78,8 @@ class Project:
     def make(cls, root, models, rows=None, seeds=(0, 1)):
         """With tiny models, each given by the keys that differ from the usual."""
         root.mkdir(parents=True)
-        project.init(
-            root, "default", write_csv(root / "data.csv", rows or labelled_texts(300)), None, {}
-        )
+        data = write_csv(root / "data.csv", rows or labelled_texts(400))
+        project.init(root, files={"train": data}, pretrained=False)
         made = cls(root)
         usual = {
             "input": "words",
@@ -89,7 +90,7 @@ class Project:
             "dropout": 0.1,
         }
         with made.params() as values:
-            values["seeds"] = list(seeds)
+            values["seeds"], values["split"]["validation"] = list(seeds), 0.2
             values["inputs"] = {
                 "words": {
                     "vocabulary": {"tokens": "mixed"},
@@ -98,7 +99,7 @@ class Project:
                 }
             }
             values["models"] = {
-                n: {"input": "words", **m} if m["cell"] == "baseline" else usual | m
+                n: {"input": "words", **m} if m.get("cell") == "baseline" else usual | m
                 for n, m in models.items()
             }
         return made
@@ -127,6 +128,12 @@ class Project:
             line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")
         }
 
+    def rnnlab(self, *arguments, **options):
+        return self.run("rnnlab", *map(str, arguments), **options)
+
+    def champion(self):
+        return str(self.client().get_registered_model("rnnlab").aliases.get("champion"))
+
     def commit(self):
         self.run("git", "add", "-A")
         self.run("git", "commit", "-qm", "Results")
@@ -134,8 +141,8 @@ class Project:
     @contextmanager
     def params(self, folder="."):
         path = self.root / folder / "params.yaml"
-        yield (values := project.edit_yaml(path))
-        path.write_text(project.yaml_text(values), encoding="utf-8")
+        yield (values := params.edit_yaml(path))
+        path.write_text(params.yaml_text(values), encoding="utf-8")
 
     def json(self, name):
         return json.loads((self.root / name).read_bytes())
@@ -167,6 +174,17 @@ class Project:
     def runs(self, experiment="rnnlab"):
         client = self.client()
         return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def post(url, body, kind="application/json"):
+    """The status and the JSON of the answer."""
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    request = urllib.request.Request(f"{url}/invocations", content, {"Content-Type": kind})
+    try:
+        with urllib.request.urlopen(request) as reply:
+            return reply.status, json.load(reply)
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, json.load(refusal)
 
 
 def free_port():

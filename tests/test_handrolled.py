@@ -1,10 +1,11 @@
 """The hand-rolled network against finite differences, TensorFlow's autodiff and SimpleRNN."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from toy_models import set_up
 
-from pipeline.classify.network import RecurrentClassifier
-from pipeline.classify.params import Recurrent
 from pipeline.nets import handrolled
 from pipeline.nets.backend import tf
 
@@ -45,8 +46,11 @@ def test_gradients_equal_finite_differences(readout, embedded, outputs):
 @cases
 def test_it_equals_simple_rnn_and_autodiff(readout, embedded, outputs):
     weights = random_weights(embedded, outputs, np.float32)
-    settings = Recurrent(cell="simple_rnn", input="x", units=4, readout=readout, engine="keras")
-    stock = RecurrentClassifier(settings, 7, weights.get(handrolled.E), outputs)
+    settings, data = set_up(
+        cell="simple_rnn", units=4, readout=readout, engine="keras", dropout=0.0
+    )
+    shapes = {"reader": range(7), "classes": list("abc")[: max(outputs, 2)]}
+    stock = settings.learner(replace(data, table=weights.get(handrolled.E), **shapes), 0).model
     stock.set_named_weights(weights)
     with tf.GradientTape() as tape:
         their_loss = stock.batch_loss([tf.constant(INDEX), tf.constant(LABELS)], [])[0]

@@ -11,14 +11,16 @@ from helpers import assert_resumes_exactly
 
 from pipeline import params
 from pipeline.errors import UserError
+from pipeline.language_model.check import TASK
 from pipeline.language_model.counts import KneserNey, caches, mix, mixture_weights
 from pipeline.language_model.download import penn_treebank, sentences
 from pipeline.language_model.dynamic import STEPS, dynamic_loss
-from pipeline.language_model.params import Params, LanguageModelSettings
+from pipeline.language_model.params import LanguageModelSettings, Params
 from pipeline.language_model.predictor import LanguageModel, _draw
-from pipeline.language_model.report import rivals
+from pipeline.language_model.report import comparison
 from pipeline.language_model.stream import END, Lexicon, previous
 from pipeline.language_model.train import train
+from pipeline.reporting.verdict import Comparison
 from pipeline.text.vocabulary import Vocabulary
 from pipeline.training.loop import Run
 
@@ -53,7 +55,9 @@ KINDS = {
 
 @pytest.fixture(scope="module", params=KINDS)
 def model(request):
-    settings = LanguageModelSettings(units=10, epochs=4, batch_size=4, steps=8, **KINDS[request.param])
+    settings = LanguageModelSettings(
+        units=10, epochs=4, batch_size=4, steps=8, **KINDS[request.param]
+    )
     return LanguageModel(train(settings, LEXICON, TRAIN, HELD, Run(0)).bundle)
 
 
@@ -190,7 +194,9 @@ def test_a_model_cannot_take_the_name_of_another_row(name):
 
 
 def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
-    settings = LanguageModelSettings(units=10, epochs=3, batch_size=4, steps=8, dropout=0.2, **KINDS["mikolov"])
+    settings = LanguageModelSettings(
+        units=10, epochs=3, batch_size=4, steps=8, dropout=0.2, **KINDS["mikolov"]
+    )
     assert_resumes_exactly(partial(train, settings, LEXICON, TRAIN, HELD), tmp_path)
 
 
@@ -204,9 +210,23 @@ def test_draws_follow_the_sharpened_distribution(temperature, top_k, odds):
 def test_the_report_tells_a_tie_from_a_gap():
     noise = np.random.default_rng(0).normal(-5, 1, (3, 1, 20_000))
     log_p = {"a": noise[0], "b": noise[1], "c": noise[2] - np.log(1.5)}
-    models = {name: SimpleNamespace(arrays={"validation": x}) for name, x in log_p.items()}
-    tie, gap = rivals(SimpleNamespace(models=models), "a")
-    assert tie.startswith("b cannot be told apart")
-    assert gap.startswith("c is worse")
-    mean, low, high = map(float, re.findall(r"\d\.\d+", gap))
-    assert 1.4 < low < min(mean, 1.5) <= max(mean, 1.5) < high < 1.6
+    log_p["b"] = log_p["a"] - 0.002 + noise[1] / 100 + 0.05
+    models = {name: SimpleNamespace(array=lambda _, x=x: x) for name, x in log_p.items()}
+    metric = TASK.metric(None)
+    results = SimpleNamespace(
+        models=models, compare=lambda x, groups: Comparison(metric, x, 0.01, groups)
+    )
+    found = comparison(results, "validation")
+    assert list(map(found.standing, "abc")) == ["best", "as good", "worse"]
+    assert found.summary()["a"]["score"] == pytest.approx(np.exp(-noise[0].mean()))
+    mean, low, high = map(float, re.findall(r"\d+\.\d+", found.judge("a", "c")))
+    assert 37 > low > max(mean, 33.3) >= min(mean, 33.3) > high > 29  # percent lower
+
+
+def test_validation_steers_no_halving():
+    settings = LanguageModelSettings(
+        cell="gru", units=4, batch_size=8, steps=8, epochs=3, schedule="halving"
+    )
+    first, second = (train(settings, LEXICON, TRAIN, held, Run(0)) for held in (HELD, HELD[::-1]))
+    watched = [[epoch["watched_loss"] for epoch in x.progress.history] for x in (first, second)]
+    assert watched[0] == watched[1]

@@ -9,7 +9,7 @@ import threading
 import pytest
 from helpers import free_port
 
-from pipeline.classify import imdb
+from pipeline.classify.data import imdb
 from pipeline.errors import UserError
 from pipeline.language_model.download import penn_treebank
 from pipeline.text import sources
@@ -88,7 +88,8 @@ def test_an_archive_is_held_to_its_content(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(
         imdb.DIGESTS, "train", hashlib.sha256("0\tpoor\n1\tfine\x85film\n".encode()).hexdigest()
     )
-    assert imdb.load(["train"]) == {"train": [("negative", "poor"), ("positive", "fine\x85film")]}
+    found = [row[:2] for row in imdb.load(["train"])["train"]]
+    assert found == [(("negative",), "poor"), (("positive",), "fine\x85film")]
 
 
 def test_penn_treebank_comes_from_its_package():

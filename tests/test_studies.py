@@ -7,7 +7,7 @@ import pytest
 from helpers import tagged_sentences
 
 from pipeline.files import RAW, read_json
-from pipeline.study.download import SPLITS, Corpus, save_corpus
+from pipeline.study.corpus import SPLITS, Corpus, save_corpus
 
 SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
 
@@ -17,17 +17,22 @@ def run_study(light, tmp_path, study, text, keep, **changes):
     command = {"language_model": "score", "tagging": "tag", "transduction": "transduce"}[study]
     refusal = project.run("rnnlab", command, "a", fails=True)
     assert f"rnnlab init . --study {study} && dvc repro {folder}/dvc.yaml" in refusal
-    project.run("rnnlab", "init", ".", "--study", study)
+    project.run("rnnlab", "init", ".", "--study", study, "--no-pretrained")
     (project.root / folder / "mine.txt").write_text(text, encoding="utf-8")
     with project.params(folder) as values:
         values["seeds"] = [0]
         values["corpus"]["file" if study == "transduction" else "train"] = "mine.txt"
-        values["models"] = {name: values["models"][name] | keep[name] for name in keep}
+        values["models"] = {name: dict(values["models"][name]) | keep[name] for name in keep}
         values.update(changes)
     project.repro(f"{folder}/dvc.yaml")
     assert sorted(
         run.data.tags["model"] for run in project.runs(study) if run.data.tags["current"] == "true"
     ) == sorted(keep)
+    project.commit()
+    quoted = (project.root / folder / "artifacts/examples.csv").read_text("utf-8")
+    lines = [x.split(",")[study == "language_model"] for x in quoted.splitlines()[1:]]
+    for secret in [max(text.splitlines(), key=len), *(x for x in lines if len(x) > 5)]:
+        project.run("git", "grep", "-qF", secret, fails=True)
     return project, project.json(f"reports/{study}/metrics.json")
 
 
@@ -66,10 +71,10 @@ def test_a_character_model_of_korean_text(light, tmp_path):
         "lstm_kn5",
         "lstm_kn5_cache",
     }
-    assert project.run("rnnlab", "generate", "날씨", "--temperature", "0") == "날씨가 맑다\n"
+    assert project.rnnlab("generate", "날씨", "--temperature", "0").endswith("\n날씨가 맑다\n")
     good, bad = (
         float(line.split()[0])
-        for line in project.run("rnnlab", "score", "날씨가 맑다", "맑다 날씨가").splitlines()
+        for line in project.run("rnnlab", "score", "날씨가 맑다", "맑다 날씨가").splitlines()[1:]
     )
     assert good > bad
     (project.root / "studies/language_model/mine.txt").write_text("\n")
@@ -87,7 +92,7 @@ def test_tagging(light, tmp_path):
     )
     assert metrics["bilstm"]["test"]["f1"] > metrics["baseline"]["test"]["f1"]
     assert "right-hand context" in (project.root / "reports/tagging/report.md").read_text("utf-8")
-    assert json.loads(project.run("rnnlab", "tag", "we Bo said")) == [
+    assert json.loads(project.rnnlab("tag", "we Bo said").splitlines()[1]) == [
         {"text": "Bo", "type": "PER", "start": 3, "end": 5}
     ]
 
@@ -104,4 +109,4 @@ def test_transduction(light, tmp_path):
     parts = [project.json(f"studies/transduction/{RAW}/{split}.json") for split in SPLITS]
     sources = sorted(tuple(source) for part in parts for source, _ in part)
     assert sources == list(itertools.product("abcdefg", repeat=3))  # each in one part
-    assert project.run("rnnlab", "transduce", "Bad").startswith("Bad\tB A D\t")
+    assert project.rnnlab("transduce", "Bad").splitlines()[1].startswith("Bad\tB A D\t")

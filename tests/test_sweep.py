@@ -7,15 +7,16 @@ import psutil
 import pytest
 from helpers import kill, wait_until
 from ray_cluster import ray_cluster
+from toy_models import EXAMPLES
 
 from pipeline import params
-from pipeline.classify.params import Params, Recurrent
+from pipeline.classify.models.recurrent import Recurrent
+from pipeline.classify.params import Params
 from pipeline.errors import UserError
-from pipeline.fingerprint import code_digest
 from pipeline.sweep.run import sliced
 from pipeline.sweep.search import Search
-from pipeline.sweep.space import Space
-from pipeline.sweep.trial import TrialSpec, Outcome, run_trial
+from pipeline.sweep.space import Space, varied
+from pipeline.sweep.trial import Outcome, TrialSpec, code_of, run_trial
 
 
 def trials(project):
@@ -101,7 +102,7 @@ def test_a_slow_start_is_not_pruned(light, monkeypatch, hopeless, epochs):
     monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
     settings = params.load(Params)
     model = settings.models["handrolled"].model_copy(update={"epochs": 4})
-    order = TrialSpec(model, 0, code_digest(run_trial.__module__), [2.0 * x for x in hopeless])
+    order = TrialSpec(model, 0, code_of(model), [2.0 * x for x in hopeless])
     assert len(run_trial(order, sliced("words", settings)).scores) == epochs
 
 
@@ -116,3 +117,22 @@ def test_no_setting_is_tried_twice_while_others_are_left(tmp_path, monkeypatch):
     assert drawn[0] == 3
     assert len(set(drawn[:7])) == 7
     assert len(search.finished()) == 10
+
+
+def test_a_users_own_model_is_swept_over_its_options(light, monkeypatch):
+    monkeypatch.chdir(light.root)
+    monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
+    values = params.read_yaml(light.root / "params.yaml")
+    values["models"] = {"cnn": {"build": f"{EXAMPLES}:cnn", "input": "words", "epochs": 1}}
+    settings = params.parse(Params, values)
+    space = {"all": {"dropout": [0.1]}, "models": {"cnn": {"options.filters": [3, 5]}}}
+    assert list(params.parse(Space, space).choose(settings, [])["cnn"]) == [
+        "dropout",
+        "options.filters",
+    ]
+    model = varied(settings.models["cnn"], {"options.filters": 3}, "")
+    assert model.options == {"filters": 3}
+    assert (
+        run_trial(TrialSpec(model, 0, code_of(model), []), sliced("words", settings)).state
+        == "COMPLETE"
+    )

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from helpers import assert_resumes_exactly, tagged_sentences
+from helpers import CUES, FILLER, assert_resumes_exactly, tagged_sentences
 from hypothesis import given
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
+from toy_models import UNSEEN
 
 from pipeline.errors import UserError
 from pipeline.nets.backend import tf
@@ -19,6 +20,7 @@ from pipeline.tagging.network import TaggingNetwork
 from pipeline.tagging.params import TaggerSettings
 from pipeline.tagging.predictor import Tagger
 from pipeline.tagging.train import train
+from pipeline.text.pretrained import TokenTable
 from pipeline.training.keras_learner import masked_loss
 from pipeline.training.loop import Run
 
@@ -113,3 +115,37 @@ def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
     data = tagged_sentences(60)
     settings = TaggerSettings(cell="lstm", units=4, epochs=3, batch_size=16, dropout=0.2)
     assert_resumes_exactly(partial(train, settings, data, data), tmp_path)
+
+
+def test_early_stopping_does_not_look_at_validation():
+    data, settings = (
+        tagged_sentences(80),
+        TaggerSettings(cell="simple_gru", units=4, epochs=3, patience=1, learning_rate=0.05),
+    )
+    other = [(tokens, ["O"] * len(tokens)) for tokens, _ in data]
+    first, second = (train(settings, data, held, Run(0)) for held in (data, other))
+    assert all(np.array_equal(w, second.bundle.weights[n]) for n, w in first.bundle.weights.items())
+    # Of all the weights, only the main layer's reset gate is not trained.
+    held_open = 4 * (first.bundle.weights["recurrent.0.forward.kernel"].shape[0] + 4 + 2)
+    assert first.size == sum(w.size for w in first.bundle.weights.values()) - held_open
+
+
+def test_a_pretrained_table_tells_a_tagger_of_unseen_words(tiny_table, tmp_path):
+    files = {"tokenizer.json": (tiny_table / "tokenizer.json").read_bytes()}
+    files["table.npz"] = TokenTable.of(str(tiny_table)).pack()
+    rng, words = np.random.default_rng(0), [*FILLER, *CUES["bad"], *CUES["fine"], *CUES["good"] * 3]
+    sentences = [rng.choice(words, 4).tolist() for _ in range(300)]
+    data = [(x, ["B-X" if word in CUES["good"] else "O" for word in x]) for x in sentences]
+    settings = TaggerSettings(
+        cell="gru",
+        units=8,
+        embedding=2,
+        letter_units=1,
+        epochs=6,
+        batch_size=16,
+        learning_rate=0.02,
+        word_dropout=0.9,
+        dropout=0.4,
+    )
+    train(settings, data, data[:9], Run(0), files).bundle.save(tmp_path)
+    assert Tagger.load(tmp_path).tag([["w1", UNSEEN, "", "w2"]]) == [["O", "B-X", "O", "O"]]

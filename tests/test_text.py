@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.classify import imdb
+from pipeline.classify.data import imdb
 from pipeline.errors import UserError
 from pipeline.nets.backend import keras
 from pipeline.text import tokenizer, vectors
@@ -20,7 +20,7 @@ SIDES = st.sampled_from(["front", "back"])
 
 
 def test_the_ids_of_the_book():
-    reviews = [text for _, text in imdb.load(["train"])["train"]]
+    reviews = [row.text for row in imdb.load(["train"])["train"]]
     counts = count(map(tokenizer.words, reviews))
     words = Vocabulary.rank(counts)
     assert [words.index(word) + 1 for word in ("the", "br", "movie")] == [1, 7, 17]
@@ -95,3 +95,8 @@ def test_vectors_are_read_from_glove_and_word2vec_text(tmp_path, header):
 @given(st.text(st.characters(codec="ascii")) | st.text("aZ9_' \x1c"))
 def test_ascii_text_is_cut_as_it_is_beside_another_script(text):
     assert [*tokenizer.mixed(text), "é"] == tokenizer.mixed(f"{text} é")
+
+
+def test_no_vocabulary_keeps_a_long_number():
+    counts = Counter(["4111111111111111", "555-123-4567", "a1b2c3d4e5f6g7", "123456", "word"] * 2)
+    assert Vocabulary.rank(counts) == ["word", "123456"]

@@ -40,6 +40,15 @@ def assert_agrees(project):
         ]
         assert "<svg" in Path(client.download_artifacts(run_id, "curves.svg")).read_text()
         assert run.info.artifact_uri.startswith((str(project.root), "mlflow-artifacts:"))
+    (summary,) = (run for run in runs if run.data.tags.get("current") == "summary")
+    means = project.json("reports/metrics.json")
+    for model in means:
+        assert (
+            summary.data.metrics[f"{model}.validation_accuracy"]
+            == means[model]["validation"]["accuracy"]
+        )
+    page = Path(client.download_artifacts(summary.info.run_id, "report.html"))
+    assert page.read_bytes() == (project.root / "reports/report.html").read_bytes()
     return {run.info.run_id for run in current}
 
 
@@ -58,7 +67,7 @@ def test_after_a_move_a_cache_hit_and_a_deleted_store(light, tmp_path):
     set_units(project, 6)
     assert "train@handrolled" not in project.repro()
     assert assert_agrees(project) == first
-    assert len(project.runs()) == 4
+    assert len([run for run in project.runs() if "seed" in run.data.tags]) == 4
     (project.root / "mlflow.db").unlink()
     assert project.repro() == {"check", "track"}
     assert_agrees(project)
@@ -102,7 +111,8 @@ def test_with_a_shared_server_and_remote(light, tmp_path, monkeypatch):
         project.run("git", "clone", "-q", ".", str(tmp_path / "clone"))
         clone = Project(tmp_path / "clone", MLFLOW_TRACKING_URI=url)
         clone.run("dvc", "pull")
-        assert "train@handrolled" not in clone.repro()
+        assert clone.repro() == {"check", "track"}
+        assert clone.json("reports/metrics.json") == project.json("reports/metrics.json")
         assert not assert_agrees(clone) & ours
         assert assert_agrees(project) == ours
         assert "hunter2" not in str([run.to_dictionary() for run in project.runs()])
@@ -122,7 +132,7 @@ def test_experiments_land_and_move_no_mark(light, tmp_path):
     current = assert_agrees(project)
     project.run("dvc", "exp", "run", "--temp", "-S", "models.handrolled.units=5")
     assert assert_agrees(project) == current
-    runs = project.runs()
+    runs = [run for run in project.runs() if "seed" in run.data.tags]
     assert sorted(run.data.params["units"] for run in runs) == list("33445566")
     assert all(Path(run.info.artifact_uri, "curves.svg").is_file() for run in runs)
 
@@ -137,6 +147,7 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(light, tmp_path, how)
     wait_until(lambda: list(project.root.glob(".checkpoints/*/*/seed-*.npz")))
     os.killpg(process.pid, how)
     assert "Traceback" not in process.communicate()[0]
+    assert not list(project.root.glob("artifacts/trained/*/seed-*"))  # it was cut off in training
     recover(project)
     whole.repro("report")
     assert project.results() == whole.results()
@@ -164,7 +175,7 @@ def test_kills_at_random_moments(base, request, tmp_path):
 
     def fresh(name):
         project = finished.copy(tmp_path / name)
-        project.run("git", "clean", "-qfdx")
+        project.run("git", "clean", "-qfdx", "-e", "data.csv")
         (project.root / "dvc.lock").unlink()
         return project
 
@@ -173,7 +184,7 @@ def test_kills_at_random_moments(base, request, tmp_path):
         fresh("timed").repro()
     span = time.monotonic() - began
     rounds = [[span * (n + rng.random()) / kills] for n in range(kills)] or [
-        [rng.uniform(2, 7) for _ in range(4)]
+        [rng.uniform(2, 6) for _ in range(4)]
     ]
     for number, moments in enumerate(rounds):
         project = fresh(str(number))

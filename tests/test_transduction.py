@@ -98,5 +98,7 @@ def test_any_variant_counts_as_right():
 
 
 def test_a_resumed_training_ends_with_the_same_bits(tmp_path):
-    settings = TransducerSettings(cell="gru", units=4, epochs=3, batch_size=8, dropout=0.2, attention=True)
+    settings = TransducerSettings(
+        cell="gru", units=4, epochs=3, batch_size=8, dropout=0.2, attention=True
+    )
     assert_resumes_exactly(partial(train, settings, Pairs(), WORDS, WORDS), tmp_path)

@@ -56,8 +56,8 @@ inputs:
 
 # A model trains for `epochs`, but for at least `min_steps` and at most `max_steps`.
 models:
-  handrolled:  # plain NumPy
-    <<: &shared  # by the five networks; a model's own keys come first
+  handrolled:  # plain NumPy; all five networks take the keys under `&shared`, unless they have their own
+    <<: &shared
       input: words
       units: 128
       readout: max

@@ -60,13 +60,16 @@ class Task(Generic[P]):
             finished.keep(Place.of(self.name))
             seeds.keep(self.name, settings.models)
             dvc.depend_on(list(settings.data_files().values()))
-        by_model = [
-            f"{stage}-{name}" for stage in ("train", "evaluate") for name in settings.models
-        ]
+        for name, fingerprint in self.fingerprints(settings).items():
+            write_json(FINGERPRINTS / name, fingerprint)
+
+    def fingerprints(self, settings: P) -> dict[str, dict[str, Any]]:
+        by_model = [f"{x}-{name}" for x in ("train", "evaluate") for name in settings.models]
         needs = dict.fromkeys(["download", *self.stages, *by_model], Needs())
         page = file_digest(PACKAGE / "reporting" / "page.html")
         needs["report"] = Needs([page, settings.model_dump(exclude={"tracking", "models"})])
+        found = {}
         for name, (values, modules, unused) in (needs | dict(self.needs(settings))).items():
             stage = f"pipeline.{self.name}.{name.partition('-')[0]}"
-            code = code_of(stage, *modules, skip=(*BYSTANDERS, *unused))
-            write_json(FINGERPRINTS / name, code | {"values": values})
+            found[name] = code_of(stage, *modules, skip=(*BYSTANDERS, *unused)) | {"values": values}
+        return found

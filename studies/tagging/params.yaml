@@ -19,7 +19,7 @@ models:
   baseline:  # each word's most frequent tag
     cell: baseline
   simple_rnn:
-    <<: &shared  # by all the networks
+    <<: &shared
       units: 128
       letter_units: 64
       dropout: 0.5
