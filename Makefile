@@ -9,6 +9,7 @@ repro: environment
 	@# A zip download has no repository, and DVC must be told so.
 	@if [ -e .git ]; then $(RUN) dvc config --local --unset core.no_scm >/dev/null 2>&1 || true; \
 	else $(RUN) dvc config --local core.no_scm true; fi
+	@$(RUN) python -P -m pipeline.stage study.mend
 	$(RUN) dvc repro
 
 test: environment
@@ -34,7 +35,7 @@ requirements: environment
 environment:
 	@state="$$PWD $$(cat requirements.txt pyproject.toml | cksum)"; \
 	if [ "$$state" != "$$(cat .venv/ready 2>/dev/null)" ]; then \
-		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")' \
+		$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13) and "Python 3.11 to 3.13 is needed: make PYTHON=python3.11")' \
 		&& echo "Building .venv; this takes a minute or two." \
 		&& $(PYTHON) -m venv --clear .venv \
 		&& .venv/bin/python -m pip install --quiet --disable-pip-version-check "$$(grep '^uv==' requirements.txt)" \

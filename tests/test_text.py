@@ -1,17 +1,18 @@
 """Tokens, ids, padding, batches and word vectors."""
 
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.classify.data import imdb
+from pipeline.classify.data import bulk_reader, imdb
 from pipeline.errors import UserError
 from pipeline.nets.backend import keras
 from pipeline.text import tokenizer, vectors
-from pipeline.text.recipe import Padding
+from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.text.sequences import Sequences, shuffled_batches, sorted_batches
 from pipeline.text.vocabulary import START, Vocabulary, count
 
@@ -100,3 +101,26 @@ def test_ascii_text_is_cut_as_it_is_beside_another_script(text):
 def test_no_vocabulary_keeps_a_long_number():
     counts = Counter(["4111111111111111", "555-123-4567", "a1b2c3d4e5f6g7", "123456", "word"] * 2)
     assert Vocabulary.rank(counts) == ["word", "123456"]
+
+
+@given(
+    st.lists(
+        st.text("abAB1 '.-_\n\x00\x1c", max_size=30)
+        | st.lists(st.sampled_from("aAéΣ.<\u0338\u0301\xa0\ud800 '"), max_size=9).map("".join),
+        max_size=12,
+    ),
+    st.sampled_from(list(tokenizer.TOKENIZERS)),
+    st.sampled_from(["drop", "mark"]),
+    SIDES,
+)
+def test_reading_in_bulk_gives_the_same_ids(texts, tokens, unknown, cut):
+    words = Vocabulary.of(map(tokenizer.TOKENIZERS[tokens], texts[::2])).words
+    recipe = (
+        Filtering(tokens=tokens, unknown=unknown, skip_top=5),
+        Padding(length=6, cut=cut),
+        words,
+    )
+    texts = [*texts, " ".join(map(str, range(700)))]  # enough runs for the table to grow
+    with mock.patch.multiple(bulk_reader, WORTH_IT=0):
+        ours = bulk_reader.BulkReader(*recipe)(texts)
+    assert list(map(list, ours)) == list(map(list, WordReader(*recipe)(texts)))

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 from helpers import Project, free_port, kill, serving, wait_until
 
 from pipeline.files import digest
@@ -155,14 +156,27 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(light, tmp_path, how)
 
 
 def recover(project):
-    """A kill can also tear a lock file. The manual's mend for that is to delete it."""
-    process = project.start("dvc", "repro")
-    output = process.communicate()[0]
-    if process.returncode:
-        assert "dvc.lock" in output or "rwlock" in output, output
-        (project.root / ("dvc.lock" if "dvc.lock" in output else ".dvc/tmp/rwlock")).unlink()
-        project.repro()
+    """As `make repro` does it, since a kill can also tear a lock file."""
+    project.run("python", "-P", "-m", "pipeline.stage", "study.mend")
+    ran = project.repro()
     assert_agrees(project)
+    return ran
+
+
+def test_a_torn_or_foreign_lock_retrains_nothing(light, tmp_path):
+    project = light.copy(tmp_path / "project")
+    whole = (lock := project.root / "dvc.lock").read_text()
+    trained = yaml.safe_load(whole)["stages"]["train@handrolled"]["outs"][0]["md5"]
+    # The second is what CI meets when the committed weights came from another machine.
+    for damaged in (
+        whole[: whole.index("evaluate@")] + "x: [",
+        whole.replace(trained, "0" * 32 + ".dir"),
+    ):
+        lock.write_text(damaged)
+        (project.root / ".dvc/tmp/rwlock").write_text("{")
+        shutil.rmtree(project.root / "artifacts")
+        assert recover(project) <= {"check", "report", "track"}
+        assert project.results() == light.results()
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: make test
@@ -24,14 +24,14 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # `rnnlab compare` reads an earlier revision
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Restore the DVC cache
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: |
             .dvc/cache
@@ -39,7 +39,7 @@ jobs:
           key: dvc-${{ hashFiles('requirements.txt') }}-${{ hashFiles('params.yaml', 'dvc.yaml', 'pipeline/**/*.py') }}
           restore-keys: dvc-${{ hashFiles('requirements.txt') }}-
       - run: make repro
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: report
@@ -49,4 +49,5 @@ jobs:
           BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
         run: |
           git cat-file -e "${BASE:-HEAD}^{commit}" 2>/dev/null || BASE=HEAD
-          .venv/bin/rnnlab compare "${BASE:-HEAD}" >> "$GITHUB_STEP_SUMMARY"
+          # 3: the validation rows or the metric have changed, and the summary says so.
+          .venv/bin/rnnlab compare "${BASE:-HEAD}" >> "$GITHUB_STEP_SUMMARY" || test $? -eq 3

@@ -15,7 +15,8 @@ from pipeline.text import pretrained
 # A stage's settings are hashed by value, so the code that parses them shapes no result.
 PARSING = ["pipeline.classify.params"]
 METRICS = ["pipeline.classify.analysis"]
-SKIP_GRAM = ["pipeline.nets.kernels"]
+SKIP_GRAM = ["pipeline.nets.kernels.skip_gram"]
+READING = ["pipeline.classify.data.bulk_reader"]  # `pad` has used it; a training reads the ids
 
 
 def needs(settings: Params) -> dict[str, Needs]:
@@ -37,7 +38,9 @@ def needs(settings: Params) -> dict[str, Needs]:
         _require_memory(name, settings)
         own = [type(kind).__module__]
         values = [kind.model_dump(), kind.sources(), kind.watches and judged_by]
-        found[f"train-{name}"] = Needs(values, own, PARSING + METRICS * (not kind.watches))
+        found[f"train-{name}"] = Needs(
+            values, own, PARSING + READING + METRICS * (not kind.watches)
+        )
         deciding = [judged_by, settings.decision.model_dump(), name in settings.ensembles, layout]
         found[f"evaluate-{name}"] = Needs(deciding, own)
     return found

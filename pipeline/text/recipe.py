@@ -1,7 +1,7 @@
 """An input recipe: how raw text becomes the padded ids that a model reads."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal, Protocol, Self
+from typing import Annotated, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,6 +10,8 @@ from pipeline.params import Count, Positive, Section
 from pipeline.text.sequences import MASKED, Sequences, Side
 from pipeline.text.tokenizer import TOKENIZERS, Tokens
 from pipeline.text.vocabulary import PAD, UNKNOWN, Vocabulary
+
+Ids = TypeVar("Ids", list[int], np.ndarray)
 
 
 class Filtering(Section):
@@ -31,7 +33,7 @@ class Padding(Section):
     side: Side = "back"
     cut: Side = "front"
 
-    def shorten(self, ids: list[int]) -> list[int]:
+    def shorten(self, ids: Ids) -> Ids:
         return ids[-self.length :] if self.cut == "front" else ids[: self.length]
 
     def batch(self, texts: Sequences, rows: np.ndarray, masked: bool) -> np.ndarray:

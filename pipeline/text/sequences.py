@@ -1,7 +1,7 @@
 """Id sequences of unequal length. They are stored end to end, and padded a batch at a time."""
 
 import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,11 @@ class Sequences:
             ids.fromlist(row)
             lengths.append(len(row))
         return cls(np.asarray(ids, np.int32), np.array(lengths, np.int64))
+
+    @classmethod
+    def joined(cls, rows: Sequence[np.ndarray]) -> "Sequences":
+        ids = np.concatenate([np.empty(0, np.int32), *rows])
+        return cls(ids, np.array(list(map(len, rows)), np.int64))
 
     def __len__(self) -> int:
         return len(self.lengths)

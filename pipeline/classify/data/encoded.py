@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.classify.data.bulk_reader import BulkReader
 from pipeline.errors import UserError
 from pipeline.files import Arrays
 from pipeline.params import Section
@@ -78,7 +79,7 @@ def reader_of(bundle: Bundle) -> Reader:
 
         return PieceReader(bundle.files[TOKENIZER], padding)
     filtering = Filtering(**bundle.config["vocabulary"])
-    return WordReader(filtering, padding, bundle.vocabularies["words"])
+    return BulkReader(filtering, padding, bundle.vocabularies["words"])
 
 
 def table_of(bundle: Bundle) -> np.ndarray | TokenTable | None:

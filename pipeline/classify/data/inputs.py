@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from pipeline.classify.data import parts
+from pipeline.classify.data.bulk_reader import BulkReader
 from pipeline.classify.data.encoded import Encoded, Examples
 from pipeline.classify.data.settings import Recipe
 from pipeline.files import DATA, Arrays, read_arrays, read_json
 from pipeline.text.pretrained import TokenTable
-from pipeline.text.recipe import Reader, WordReader
+from pipeline.text.recipe import Reader
 from pipeline.text.sequences import Sequences
 
 INPUTS = Path("artifacts/inputs")
@@ -20,7 +21,7 @@ def load_reader(name: str, recipe: Recipe) -> Reader:
         from pipeline.text.pieces import PieceReader
 
         return PieceReader(path.read_bytes(), recipe.pad)
-    return WordReader(recipe.vocabulary, recipe.pad, read_json(path))
+    return BulkReader(recipe.vocabulary, recipe.pad, read_json(path))
 
 
 def sequences(arrays: Arrays, part: str) -> Sequences:
