@@ -25,7 +25,9 @@ ui: environment
 bench: environment
 	@test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -r benchmarks/requirements.txt
-	$(RUN) python benchmarks/peers.py $(PARTS)
+	@# A first word that names a benchmark runs it, with the other words as its arguments.
+	$(RUN) python $(if $(wildcard benchmarks/$(firstword $(PARTS)).py),\
+		benchmarks/$(firstword $(PARTS)).py $(wordlist 2,99,$(PARTS)),benchmarks/peers.py $(PARTS))
 
 requirements: environment
 	UV_SYSTEM_CERTS=1 .venv/bin/python -m uv pip compile --quiet --universal --python-version 3.11 --all-extras \

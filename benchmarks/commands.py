@@ -13,19 +13,22 @@ import sys
 import tempfile
 from pathlib import Path
 
+from common import chosen, header, row
 from end_to_end import run
 
 from pipeline import project
-from pipeline.classify import imdb
+from pipeline.classify.data import imdb
+from pipeline.params import edit_yaml
 
+COUNTS = 10_000, 200_000  # of sentences
 TINY = {"cell": "lstm", "units": 32, "epochs": 1}
 
 
 def classify(root, sentences):
     rows = "".join(json.dumps({"label": label, "text": text}) + "\n" for label, text in sentences)
     (root / "in.jsonl").write_text(rows, "utf-8")
-    yield "init", ["rnnlab", "init", ".", "--data", "in.jsonl"], root
-    values = project.edit_yaml(root / "params.yaml")
+    yield "init", ["rnnlab", "init", ".", "--data", "in.jsonl", "--no-pretrained"], root
+    values = edit_yaml(root / "params.yaml")
     values["seeds"] = [0, 1]
     values["models"] = {"net": TINY | {"input": "words"}, "baseline": values["models"]["baseline"]}
     (root / "params.yaml").write_text(json.dumps(values))
@@ -67,10 +70,10 @@ def transduction(root, sentences):
 
 
 def study(root, task, key, lines, model, more):
-    project.add_study(root, task)
+    project.add_study(root, task, {}, {}, pretrained=False)
     folder = root / "studies" / task
     (folder / "in.txt").write_text("\n".join(lines), "utf-8")
-    values = project.edit_yaml(folder / "params.yaml")
+    values = edit_yaml(folder / "params.yaml")
     values.update(more, seeds=[0], models={"net": model}, corpus={key: "in.txt"})
     (folder / "params.yaml").write_text(json.dumps(values))
     return folder
@@ -79,28 +82,31 @@ def study(root, task, key, lines, model, more):
 def stages(task, folder, preparing, models):
     per_model = [f"{stage} {name}" for name in models for stage in ("train", "evaluate")]
     for stage in ("check", "download", *preparing, *per_model, "report", "track"):
-        yield stage, [sys.executable, "-m", *f"pipeline.{task}.{stage}".split()], folder
+        yield (
+            stage,
+            [sys.executable, "-P", "-m", "pipeline.stage", *f"{task}.{stage}".split()],
+            folder,
+        )
 
 
 def main(tasks):
     sentences = (
-        (label, " ".join(text.split()))
+        (review.labels[0], " ".join(text.split()))
         for pair in zip(*halves(imdb.load(["train"])["train"]), strict=True)
-        for label, review in pair
-        for text in re.split(r"(?<=[.!?]) |<br />", review)
+        for review in pair
+        for text in re.split(r"(?<=[.!?]) |<br />", review.text)
         if len(text.split()) > 2
     )
-    sentences = list(itertools.islice(sentences, 200_000))
+    sentences = list(itertools.islice(sentences, max(COUNTS)))
     for task in tasks:
         found = {}
-        for count in (10_000, 200_000):
+        for count in COUNTS:
             with tempfile.TemporaryDirectory() as scratch:
                 for name, command, folder in TASKS[task](Path(scratch), sentences[:count]):
                     found.setdefault(name, []).append(run(command, folder))
-        print(f"\n| {task} | 10,000 sentences | 200,000 |\n| --- | ---: | ---: |")
+        header(task, "", *(f"{count:,} sentences" for count in COUNTS))
         for name, costs in found.items():
-            cells = (f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in costs)
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+            row(name, *(f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in costs))
 
 
 def halves(rows):
@@ -110,4 +116,4 @@ def halves(rows):
 TASKS = {task.__name__: task for task in (classify, language_model, tagging, transduction)}
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or TASKS)
+    main(chosen(sys.argv[1:], TASKS, TASKS))

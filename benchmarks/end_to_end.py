@@ -6,7 +6,6 @@ Usage: python benchmarks/end_to_end.py [predict] [scale]
 import csv
 import itertools
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,14 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from common import ENVIRONMENT, ROOT, chosen, fail, megabytes
 
 from pipeline import project
-from pipeline.classify import imdb
-
-ROOT = Path(__file__).parents[1]
-ENVIRONMENT = {
-    name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
-}
+from pipeline.classify.data import imdb
+from pipeline.params import read_yaml
 
 STOCK_PREDICT = """
 import csv, json, sys, keras, numpy as np
@@ -39,21 +35,21 @@ for first in range(0, len(ids), 256):
 
 def run(command, folder):
     """Seconds, and the peak memory in MB of all its processes, with shared pages counted once."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    for tick in itertools.count():
-        if process.poll() is not None:
-            break
-        with suppress(psutil.Error):
-            if tick < 20 or tick % 10 == 0:  # a reading is costly, so long jobs get fewer
-                peak = max(
-                    peak, sum(p.memory_full_info().pss for p in (process, *process.children(True)))
-                )
-        time.sleep(0.05)
-    assert process.returncode == 0, command
-    return time.perf_counter() - began, peak / 2**20
+    with tempfile.TemporaryFile("w+") as log:
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=log
+        )
+        for tick in itertools.count():
+            if process.poll() is not None:
+                break
+            with suppress(psutil.Error):
+                if tick < 20 or tick % 10 == 0:  # a reading is costly, so long jobs get fewer
+                    peak = max(peak, megabytes(process))
+            time.sleep(0.05)
+        if process.returncode:
+            fail(" ".join(map(str, command)), log)
+    return time.perf_counter() - began, peak
 
 
 def write_reviews(path, count):
@@ -64,8 +60,8 @@ def write_reviews(path, count):
         writer.writerow(["label", "text"])
         for number in range(count):
             turn, place = divmod(number, len(rows))
-            label, first = rows[place]
-            _, second = rows[place // 12_500 * 12_500 + (place + 997 * turn) % 12_500]
+            (label,), first = rows[place].labels, rows[place].text
+            second = rows[place // 12_500 * 12_500 + (place + 997 * turn) % 12_500].text
             writer.writerow([label, first[: len(first) // 2] + second[len(second) // 2 :]])
 
 
@@ -77,8 +73,8 @@ def predict(folder):
         ["rnnlab", "predict", *model, "--input", "reviews.csv", "--output", "out.csv"], folder
     )
     theirs = run([sys.executable, "-c", STOCK_PREDICT], folder)
-    for name, (seconds, megabytes) in (("rnnlab", ours), ("stock Keras", theirs)):
-        print(f"25,000 raw reviews through bilstm, {name}: {seconds:.1f} s, {megabytes:,.0f} MB")
+    for name, (seconds, memory) in (("rnnlab", ours), ("stock Keras", theirs)):
+        print(f"25,000 raw reviews through bilstm, {name}: {seconds:.1f} s, {memory:,.0f} MB")
     print(f"Ratio: {theirs[0] / ours[0]:.1f}")
     print(f"One text: {run(['rnnlab', 'predict', *model, 'A joy.'], folder)[0]:.1f} s")
     print(f"--help: {run(['rnnlab', '--help'], folder)[0]:.2f} s")
@@ -88,8 +84,8 @@ def scale(folder):
     for count in (25_000, 250_000):
         (place := folder / str(count)).mkdir()
         write_reviews(place / "reviews.csv", count)
-        project.init(place, "default", place / "reviews.csv", None, {})
-        values = project.edit_yaml(place / "params.yaml")
+        project.init(place, "default", files={"train": place / "reviews.csv"}, pretrained=False)
+        values = read_yaml(place / "params.yaml")
         lstm = values["models"]["lstm"] | {"epochs": 1, "min_steps": 0, "units": 32}
         values["models"] = {"lstm": lstm, "baseline": values["models"]["baseline"]}
         (place / "params.yaml").write_text(json.dumps(values))
@@ -103,6 +99,7 @@ def scale(folder):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["predict", "scale"]:
+    PARTS = {"predict": predict, "scale": scale}
+    for part in chosen(sys.argv[1:], PARTS, PARTS):
         with tempfile.TemporaryDirectory() as scratch:
-            {"predict": predict, "scale": scale}[part](Path(scratch))
+            PARTS[part](Path(scratch))

@@ -1,16 +1,14 @@
 """The language model's training speed beside PyTorch's, on the same model and one core."""
 
-import subprocess
-import sys
-import time
+import statistics
+
+import numpy as np
 
 WORDS, UNITS, BATCH, STEPS, COUNT = 10_000, 256, 24, 32, 16
 FLOPS = 6 * UNITS * (WORDS + 8 * UNITS)  # for each token, forward and backward
 
 
 def rnnlab(stream):
-    import numpy as np
-
     from pipeline import cores
     from pipeline.language_model.network import LanguageNetwork
     from pipeline.language_model.params import LanguageModelSettings
@@ -56,35 +54,25 @@ def pytorch(stream):
     return run
 
 
-def serve(name):
-    import numpy as np
-
+def job(name):
     # Word frequencies follow Zipf's law.
     ids = WORDS ** np.random.default_rng(0).random((COUNT, BATCH, STEPS + 1))
-    run = {"rnnlab": rnnlab, "pytorch": pytorch}[name](ids.astype(np.int32))
-    for _ in sys.stdin:
-        began = time.perf_counter()
-        run()
-        print(COUNT * BATCH * STEPS / (time.perf_counter() - began), flush=True)
+    return {"rnnlab": rnnlab, "pytorch": pytorch}[name](ids.astype(np.int32))
 
 
 def main():
-    from peers import ENVIRONMENT, PEER_PYTHON, sgemm_rate
+    from common import ratios, rounds, spread
+    from peers import hire, sgemm_rate
 
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENVIRONMENT}
-    workers = {
-        name: subprocess.Popen(["taskset", "-c", "0", python, __file__, name], **pipes)
-        for name, python in (("rnnlab", sys.executable), ("pytorch", PEER_PYTHON))
-    }
-    rates = {name: [] for name in workers}
-    for _ in range(4):
-        for name, worker in workers.items():
-            print(file=worker.stdin, flush=True)
-            rates[name].append(float(worker.stdout.readline()))
-    ours, theirs = (sorted(found[1:])[1] for found in rates.values())  # the first round warms up
-    print(f"Words a second: rnnlab {ours:,.0f}, PyTorch {theirs:,.0f}; ratio {ours / theirs:.2f}.")
+    workers = hire(["rnnlab", "pytorch"])
+    for name, worker in workers.items():
+        worker.send(job="language_model:job", name=name).answer()
+    rates = rounds({name: [w] for name, w in workers.items()}, COUNT * BATCH * STEPS).values()
+    ours, theirs = map(statistics.median, rates)
+    print(f"Words a second: rnnlab {ours:,.0f}, PyTorch {theirs:,.0f}.")
+    print(f"Ratio: {spread(ratios(*rates))}")
     print(f"rnnlab runs at {ours * FLOPS / sgemm_rate():.0%} of the sgemm rate.")
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1]) if sys.argv[1:] else main()
+    main()

@@ -1,9 +1,11 @@
-"""Training and inference beside Keras, PyTorch and JAX, on the same batches of real reviews.
+"""Training and inference beside Keras, PyTorch, JAX and ONNX Runtime, on the same real reviews.
 
-Usage: python benchmarks/peers.py [train] [shapes] [infer]
+A ratio is to the best peer: its median over interleaved rounds, and its range. A peer that is far
+behind the best in a short heat sits the rounds out, and its rate, from the heat, has a "~".
+
+Usage: python benchmarks/peers.py [train] [infer] [shapes]
 """
 
-import json
 import os
 import statistics
 import subprocess
@@ -11,34 +13,31 @@ import sys
 import tempfile
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from common import (
+    CORES,
+    ENVIRONMENT,
+    ONE_THREAD,
+    PEER_PYTHON,
+    Worker,
+    chosen,
+    header,
+    ratios,
+    rounds,
+    row,
+    spread,
+)
+from contestants import GATES
 
-from pipeline.classify import imdb
+from pipeline.classify.data import imdb
 from pipeline.text import tokenizer
 from pipeline.text.sequences import Sequences, shuffled_batches
 from pipeline.text.vocabulary import Vocabulary, count
 
-HERE = Path(__file__).parent
-PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
-NAMES = {
-    "rnnlab": "rnnlab",
-    "keras_stock": "Keras",
-    "keras_xla": "Keras XLA",
-    "pytorch": "PyTorch",
-    "jax_scan": "JAX",
-}
-# Everyone gets one thread, the processor's own BLAS kernels and rnnlab's allocator settings.
-ENVIRONMENT = {
-    name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
-}
-ENVIRONMENT |= {
-    "OMP_NUM_THREADS": "1",
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-}
-ROUNDS, SECONDS = 3, 0.25
+TRAINERS = {"rnnlab": "rnnlab", "keras_xla": "Keras XLA", "pytorch": "PyTorch", "jax_scan": "JAX"}
+NAMES = TRAINERS | {"ort_float32": "ONNX Runtime", "ort_int8": "ONNX Runtime, int8"}
+HEAT, CLOSE = 0.2, 0.65  # its seconds, and the share of the best peer's rate that qualifies
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,13 @@ class Shape:
     layers: int = 1
     readout: str = "last"
     dropout: float = 0.0
+    frozen: bool = False  # the table
+    shortest: int = 0  # if set, each text is cut to a length between this and `length`
     steps: int = 4
 
     def flops(self, train):
         """For each token, in the matrix products of the plain method."""
-        ways, gates = 1 + self.bidirectional, {"simple_rnn": 1, "gru": 3, "lstm": 4}[self.cell]
+        ways, gates = 1 + self.bidirectional, GATES[self.cell]
         inputs = self.dimension + (self.layers - 1) * self.units * ways + self.layers * self.units
         return 2 * inputs * gates * self.units * ways * (3 if train else 1)
 
@@ -69,7 +70,17 @@ WORKLOADS = {
     "medium GRU": Shape("gru", steps=12),
     "medium BiLSTM": Shape(bidirectional=True, steps=12),
 }
+# What `rnnlab init` gives users: a pretrained token table under short texts.
+DEFAULT = replace(
+    Shape(words=30_522, dimension=384, units=128, batch=32, length=28, shortest=12),
+    bidirectional=True,
+    readout="max",
+    dropout=0.3,
+    frozen=True,
+    steps=16,
+)
 OTHER_SHAPES = {
+    "users' default": DEFAULT,
     "LSTM, 50 units": Shape(units=50),
     "GRU, 128 units": Shape("gru", units=128),
     "LSTM, 256 units": Shape(units=256),
@@ -85,8 +96,8 @@ OTHER_SHAPES = {
 @cache
 def reviews():
     rows = imdb.load(["train"])["train"][::3]
-    texts = [tokenizer.words(text) for _, text in rows]
-    return texts, count(texts), np.array([name == "positive" for name, _ in rows], np.int32)
+    texts = [tokenizer.words(row.text) for row in rows]
+    return texts, count(texts), np.array(["positive" in row.labels for row in rows], np.int32)
 
 
 def save_batches(shape, path):
@@ -95,7 +106,9 @@ def save_batches(shape, path):
     if shape.length > 1000:  # few reviews are that long, so join some
         texts = [[word for text in texts[n : n + 12] for word in text] for n in range(0, 6000, 12)]
     vocabulary = Vocabulary(Vocabulary.rank(counts, shape.words))
-    ids = Sequences.of(vocabulary.encode(text[-shape.length :]) for text in texts)
+    rng = np.random.default_rng(0)
+    cuts = rng.integers(shape.shortest or shape.length, shape.length + 1, len(texts))
+    ids = Sequences.of(vocabulary.encode(x[-cut:]) for x, cut in zip(texts, cuts, strict=True))
     order = shuffled_batches(ids.lengths, shape.batch, np.random.default_rng(0))
     order = [rows for rows in order if len(rows) == shape.batch][: shape.steps]
     arrays = {f"x{n}": ids.padded(rows, fill=0) for n, rows in enumerate(order)}
@@ -103,75 +116,52 @@ def save_batches(shape, path):
     return int(sum(ids.lengths[rows].sum() for rows in order))
 
 
-class Worker:
-    def __init__(self, name, core):
-        python = PEER_PYTHON if name in ("pytorch", "jax_scan") else sys.executable
-        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
-        command = [python, HERE / "worker.py", name, str(core)]
-        self.process = subprocess.Popen(command, env=ENVIRONMENT, text=True, **pipes)
-
-    def send(self, **command):
-        print(json.dumps(command), file=self.process.stdin, flush=True)
-        return self
-
-    def answer(self):
-        if not (line := self.process.stdout.readline()):
-            self.log.seek(0)
-            sys.exit(self.log.read())
-        return json.loads(line)
+def hire(names):
+    own = ("rnnlab", "keras_xla")
+    return {name: Worker(sys.executable if name in own else PEER_PYTHON) for name in names}
 
 
-def together(workers, **command):
-    return [worker.answer() for worker in [worker.send(**command) for worker in workers]]
-
-
-def race(teams, shape, train):
-    """Each team's tokens a second (the median of interleaved rounds), start-up and memory."""
+def prepare(workers, shape, train):
+    """The number of tokens, and the start-up costs of those who can run the shape."""
     with tempfile.TemporaryDirectory() as folder:
-        file = f"{folder}/batches.npz"
-        tokens = save_batches(shape, file)
-        results = {
-            name: together(team, shape=asdict(shape), file=file, train=train)[0]
-            for name, team in teams.items()
-        }
-    rates = {name: [] for name in teams}
-    for _ in range(ROUNDS):
-        for name, team in teams.items():
-            rates[name].append(sum(tokens / a["seconds"] for a in together(team, seconds=SECONDS)))
-    return {name: results[name] | {"rate": statistics.median(rates[name])} for name in teams}
+        job = {"shape": asdict(shape), "file": f"{folder}/batches.npz", "train": train}
+        tokens = save_batches(shape, job["file"])
+        for number, (name, worker) in enumerate(workers.items()):
+            worker.move(CORES[-(number == 1)])  # Keras compiles for as long as all the others
+            worker.send(job="contestants:job", name=name, **job)
+        return tokens, {name: found for name, w in workers.items() if (found := w.answer())}
 
 
-def hire(names, count=1):
-    teams = {}
-    for name in names:  # one team at a time, so that start-ups do not compete
-        teams[name] = [Worker(name, core) for core in sorted(os.sched_getaffinity(0))[:count]]
-        together(teams[name], ready=True)
-    return teams
+class Race:
+    def __init__(self, workers, shape, train):
+        self.workers, self.shape, self.train = workers, shape, train
+        tokens, self.costs = prepare(workers, shape, train)
+        for worker in workers.values():
+            worker.move(CORES[0])
+        peers = {name: [workers[name]] for name in self.costs if name != "rnnlab"}
+        self.heat = {name: x[0] for name, x in rounds(peers, tokens, 1, HEAT).items()}
+        close = [name for name in peers if self.heat[name] >= CLOSE * max(self.heat.values())]
+        rates = rounds({name: [workers[name]] for name in ("rnnlab", *close)}, tokens)
+        self.rates = {name: statistics.median(found) for name, found in rates.items()}
+        self.best = max(close, key=self.rates.get)
+        self.ratios = ratios(rates["rnnlab"], rates[self.best])
 
+    def cells(self):
+        rates = dict.fromkeys(self.workers, "")
+        rates |= {name: f"~{rate / 1e3:,.0f}" for name, rate in self.heat.items()}
+        rates |= {name: f"{rate / 1e3:,.0f}" for name, rate in self.rates.items()}
+        return [*rates.values(), spread(self.ratios)]
 
-def best_peer(results):
-    return max(
-        (name for name in results if name != "rnnlab"), key=lambda name: results[name]["rate"]
-    )
+    def share(self, peak):
+        return f"{self.rates['rnnlab'] * self.shape.flops(self.train) / peak:.0%}"
 
-
-def ratio(results):
-    return results["rnnlab"]["rate"] / results[best_peer(results)]["rate"]
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(title, *cells):
-    print(f"\n{title}\n")
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def rates(results):
-    return [f"{result['rate'] / 1e3:,.0f}" for result in results.values()]
+    def on_two_cores(self):
+        """The ratios with a twin of rnnlab, and of the best peer, on another core."""
+        twins = hire(["rnnlab", self.best])
+        tokens, _ = prepare(twins, self.shape, self.train)
+        for twin in twins.values():
+            twin.move(CORES[-1])
+        return ratios(*rounds({x: [self.workers[x], twins[x]] for x in twins}, tokens).values())
 
 
 def sgemm_rate():
@@ -179,7 +169,8 @@ def sgemm_rate():
         "import numpy as np, timeit; a = np.ones((2000, 2000), 'f');"
         "print(16e9 / min(timeit.repeat(lambda: a @ a, number=1, repeat=5)))"
     )
-    return float(subprocess.check_output([sys.executable, "-c", code], env=ENVIRONMENT))
+    command = [sys.executable, "-c", code]
+    return float(subprocess.check_output(command, env=ENVIRONMENT | ONE_THREAD))
 
 
 def main(parts):
@@ -188,55 +179,36 @@ def main(parts):
     print(
         f"sgemm on one core: {peak / 1e9:.0f} GFLOP/s. Rates are in thousands of tokens a second."
     )
-    names = os.environ.get("CONTESTANTS", " ".join(NAMES)).split()
-    titles, costs = [NAMES[name] for name in names], {}
-
-    def share(shape, results, train):
-        return f"{results['rnnlab']['rate'] * shape.flops(train) / peak:.0%}"
-
+    names = [name for name in NAMES if name in os.environ.get("CONTESTANTS", name).split()]
+    trainers, costs = [name for name in names if name in TRAINERS], {}
+    titles = [NAMES[name] for name in trainers]
     if "train" in parts:
-        header(
-            "Training", "Workload", *titles, "Ratio", "Of sgemm", "Ratio, two seeds on two cores"
-        )
-        ratios = []
+        more = "Ratio", "Of sgemm", "Ratio, two seeds on two cores"
+        header("Training", "Workload", *titles, *more)
+        found = []
         for title, shape in WORKLOADS.items():
-            costs[f"training, {title}"] = one = race(hire(names), shape, True)
-            two = race(hire(["rnnlab", best_peer(one)], 2), shape, True)
-            ratios.append((ratio(one), ratio(two)))
-            row(
-                title,
-                *rates(one),
-                f"{ratio(one):.2f}",
-                share(shape, one, True),
-                f"{ratio(two):.2f}",
-            )
-        one, two = (f"{statistics.geometric_mean(x):.2f}" for x in zip(*ratios, strict=True))
-        row("geometric mean", *[""] * len(names), one, "", two)
+            race = Race(hire(trainers), shape, True)
+            costs[title], two = race.costs, race.on_two_cores()
+            found.append([statistics.median(x) for x in (race.ratios, two)])
+            row(title, *race.cells(), race.share(peak), spread(two))
+        one, two = (f"{statistics.geometric_mean(x):.2f}" for x in zip(*found, strict=True))
+        row("geometric mean", *[""] * len(titles), one, "", two)
+        header("Processor seconds to the end of the first pass, and peak memory", "", *titles)
+        for title, each in costs.items():
+            row(title, *(f"{x['start']:.1f} s, {x['megabytes']:,.0f} MB" for x in each.values()))
+    workers = hire(names)
     if "infer" in parts:
-        header("Inference", "Workload", "Batch", *titles, "Ratio", "Of sgemm")
-        teams = hire(names)
-        for title, shape in WORKLOADS.items():
+        header("Inference", "Workload", "Batch", *map(NAMES.get, names), "Ratio", "Of sgemm")
+        for title, shape in (WORKLOADS | {"users' default": DEFAULT}).items():
             for batch in (1, 256):
-                results = race(teams, replace(shape, batch=batch, steps=4), False)
-                row(
-                    title,
-                    str(batch),
-                    *rates(results),
-                    f"{ratio(results):.2f}",
-                    share(shape, results, False),
-                )
-        costs["inference, the last row"] = results
+                race = Race(workers, replace(shape, batch=batch, steps=4), False)
+                row(title, str(batch), *race.cells(), race.share(peak))
     if "shapes" in parts:
-        fast = [name for name in names if name != "keras_stock"]
-        header("Training on other shapes", "Shape", *[NAMES[name] for name in fast], "Ratio")
-        teams = hire(fast)
+        header("Training on other shapes", "Shape", *titles, "Ratio")
         for title, shape in OTHER_SHAPES.items():
-            results = race(teams, shape, True)
-            row(title, *rates(results), f"{ratio(results):.2f}")
-    header("Seconds to the end of the first pass, and peak memory", "", *titles)
-    for title, results in costs.items():
-        row(title, *(f"{r['start']:.1f} s, {r['megabytes']:,.0f} MB" for r in results.values()))
+            row(title, *Race({name: workers[name] for name in trainers}, shape, True).cells())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["train", "infer", "shapes"])
+    PARTS = ["train", "infer", "shapes"]
+    main(chosen(sys.argv[1:], PARTS, PARTS))

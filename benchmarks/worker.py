@@ -1,43 +1,39 @@
 """One contestant on one core. It takes commands on standard input, so that rounds can interleave.
 
-A contestant is a class `Contestant(shape)` in `contestants/`, with `prepare(batches)` returning a
-function that takes a training step on each, and `predictor(batches)` likewise for scoring them.
-Batches are (ids padded at the back with zeros, labels).
+`{"job": "module:function", ...}` calls that function with the other keys. It returns the function
+to be timed, or None if it has no such work. `{"seconds": 1}` repeats that for at least so long.
 """
 
-import importlib
 import json
 import os
-import resource
+import pkgutil
 import sys
 import time
-from types import SimpleNamespace
+from pathlib import Path
 
-os.sched_setaffinity(0, {int(sys.argv[2])})
-began = time.perf_counter()
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)  # what a library prints is no answer
 
-import numpy as np  # noqa: E402
 
-module = importlib.import_module(f"contestants.{sys.argv[1]}")
-imported = time.perf_counter() - began
+def labelling(model, texts):
+    """The job of rnnlab's predictor, in any release, on a JSON file of raw texts."""
+    import pipeline
+
+    classifier, texts = pipeline.load(model), json.loads(Path(texts).read_bytes())
+    return lambda: classifier.predict_proba(texts)
+
 
 for line in sys.stdin:
     command = json.loads(line)
-    began = time.perf_counter()
-    if "shape" in command:
-        contestant = module.Contestant(SimpleNamespace(**command["shape"]))
-        with np.load(command["file"]) as file:
-            batches = [(file[f"x{n}"], file[f"y{n}"]) for n in range(len(file) // 2)]
-        run = (contestant.prepare if command["train"] else contestant.predictor)(batches)
-        run()
-        answer = {"start": imported + time.perf_counter() - began}
-    elif "ready" in command:
-        answer = {}
+    if "job" in command:
+        if run := pkgutil.resolve_name(command.pop("job"))(**command):
+            run()
+        peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+        answer = run and {"start": time.process_time(), "megabytes": int(peak) / 1024}
     else:
-        passes = 0
+        began, passes = time.perf_counter(), 0
         while time.perf_counter() - began < command["seconds"]:
             run()
             passes += 1
         answer = {"seconds": (time.perf_counter() - began) / passes}
-    answer["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps(answer), flush=True)
+    print(json.dumps(answer), file=answers, flush=True)

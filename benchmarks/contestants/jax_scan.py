@@ -1,12 +1,19 @@
 """JAX by hand: inputs projected outside the time loop, and all steps of a width in one `scan`."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from contestants import RATE, by_width
+from contestants import GATES, RATE, by_width
 
-GATES = {"simple_rnn": 1, "gru": 3, "lstm": 4}
+
+def unroll(shape, train):
+    """Of the time loop, as measured. On the other shapes, unrolling gains nothing or loses."""
+    if train:
+        return 4 if shape.cell == "simple_rnn" else 1
+    return 10 if shape.cell == "lstm" and (shape.batch == 1 or shape.units <= 8) else 1
 
 
 def cell(name, x, z, state):
@@ -46,9 +53,7 @@ class Contestant:
             return state, state[0]
 
         start = (jnp.zeros((x.shape[1], self.shape.units)),) * (1 + (self.shape.cell == "lstm"))
-        state, states = jax.lax.scan(
-            step, start, (x @ weights[0] + weights[2], live), reverse=backwards
-        )
+        state, states = jax.lax.scan(step, start, (x, live), reverse=backwards, unroll=self.unroll)
         return state[0], states
 
     def _scores(self, weights, ids, key=None):
@@ -62,21 +67,28 @@ class Contestant:
             )
 
         x, live = weights["table"][ids.T], (ids.T > 0)[..., None]
-        for layer in weights["layers"]:
-            x = drop(x)
-            results = [self._direction(w, x, live, way == 1) for way, w in enumerate(layer)]
+        for number, layer in enumerate(weights["layers"]):
+            if "projected" in weights and not number:
+                inputs = [table[ids.T] for table in weights["projected"]]
+            else:
+                x = drop(x)
+                inputs = [x @ kernel + bias for kernel, _, bias in layer]
+            results = [self._direction(w, inputs[n], live, n == 1) for n, w in enumerate(layer)]
             last, x = (jnp.concatenate(parts, -1) for parts in zip(*results, strict=True))
         summary = jnp.where(live, x, -1).max(0) if self.shape.readout == "max" else last
         return drop(summary) @ weights["head"][0] + weights["head"][1]
 
     def prepare(self, batches):
-        def loss(weights, ids, labels, key):
-            scores = self._scores(weights, ids, key)
+        self.unroll = unroll(self.shape, True)
+        frozen = {"table": self.weights.pop("table")} if self.shape.frozen else {}
+
+        def loss(weights, frozen, ids, labels, key):
+            scores = self._scores(weights | frozen, ids, key)
             return jnp.mean(jax.nn.softplus(scores) - labels * scores)
 
-        def step(state, batch):
+        def step(frozen, state, batch):
             weights, mean, square, count = state
-            gradient = jax.grad(loss)(weights, *batch, jax.random.key(count))
+            gradient = jax.grad(loss)(weights, frozen, *batch, jax.random.key(count))
             mean = jax.tree.map(lambda m, g: m + 0.1 * (g - m), mean, gradient)
             square = jax.tree.map(lambda v, g: v + 0.001 * (g * g - v), square, gradient)
             rate = RATE * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
@@ -85,7 +97,10 @@ class Contestant:
             )
             return (weights, mean, square, count + 1), None
 
-        steps = jax.jit(lambda state, group: jax.lax.scan(step, state, group)[0], donate_argnums=0)
+        @partial(jax.jit, donate_argnums=0)
+        def steps(state, group, frozen):
+            return jax.lax.scan(partial(step, frozen), state, group)[0]
+
         groups = [
             tuple(jnp.stack(part) for part in zip(*g, strict=True)) for g in by_width(batches)
         ]
@@ -94,13 +109,16 @@ class Contestant:
 
         def run():
             for group in groups:
-                self.state = steps(self.state, group)
+                self.state = steps(self.state, group, frozen)
             jax.block_until_ready(self.state)
 
         return run
 
     def predictor(self, batches):
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        predict = jax.jit(self._scores)
+        self.unroll, predict = unroll(self.shape, False), jax.jit(self._scores)
+        # As in rnnlab, the table is multiplied by the first layer's kernels beforehand.
+        table, first = self.weights["table"], self.weights["layers"][0]
+        self.weights["projected"] = [table @ kernel + bias for kernel, _, bias in first]
         batches = [ids for group in by_width(batches) for ids, _ in group]
         return lambda: [np.asarray(predict(self.weights, ids)) for ids in batches]

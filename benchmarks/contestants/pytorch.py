@@ -1,4 +1,7 @@
-"""PyTorch. Packed sequences would leave its oneDNN path, so each direction reads padded rows."""
+"""PyTorch. Packed sequences would leave its oneDNN path, so each direction reads padded rows.
+
+`torch.compile` leaves the recurrent layers as they are, and measured no faster.
+"""
 
 import torch
 from torch import nn
@@ -17,6 +20,7 @@ class Contestant(nn.Module):
         self.shape, self.dropout = shape, nn.Dropout(shape.dropout)
         self.embedding = nn.Embedding(shape.words, shape.dimension)
         nn.init.normal_(self.embedding.weight, std=0.03)
+        self.embedding.requires_grad_(not shape.frozen)
         self.ways = nn.ModuleList(
             CELLS[shape.cell](shape.dimension, shape.units, shape.layers)
             for _ in range(1 + shape.bidirectional)

@@ -4,24 +4,22 @@ import numpy as np
 
 from contestants import RATE
 from pipeline import cores
-from pipeline.classify.network import RecurrentClassifier
-from pipeline.classify.params import Recurrent
-from pipeline.classify.scorers import RecurrentScorer
-from pipeline.nets import backend
-from pipeline.text.recipe import Padding
-from pipeline.training.keras_learner import KerasLearner
+from pipeline.classify.data.encoded import Encoded, Examples
+from pipeline.classify.models.recurrent import Recurrent
+from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.training.loop import CHUNK
 
 
 class Contestant:
     def __init__(self, shape):
         cores.dedicate(1)
-        backend.start(0)
         keys = ("cell", "units", "layers", "bidirectional", "readout", "dropout")
-        self.settings = Recurrent(input="x", clip=None, **{k: getattr(shape, k) for k in keys})
+        values = {key: getattr(shape, key) for key in keys}
+        self.settings = Recurrent(input="x", clip=None, freeze_embedding=shape.frozen, **values)
         table = np.random.default_rng(0).normal(0, 0.03, (shape.words, shape.dimension))
-        model = RecurrentClassifier(self.settings, shape.words, table.astype(np.float32), 1)
-        self.learner = KerasLearner(model, self.settings)
+        reader, rows = WordReader(Filtering(), Padding(), []), Examples([], None, np.zeros(0), None)
+        self.data = Encoded(reader, ["no", "yes"], rows, rows, table.astype(np.float32))
+        self.learner = self.settings.learner(self.data, 0)
 
     def prepare(self, batches):
         batches = [(np.where(ids > 0, ids, -1), labels) for ids, labels in batches]
@@ -31,6 +29,8 @@ class Contestant:
         ]
 
     def predictor(self, batches):
-        scorer = RecurrentScorer(self.settings, Padding(), self.learner.weights())
+        weights = {"embedding": self.data.table} | self.learner.weights()
+        scorer = self.settings.scorer(self.data.bundle(self.settings, weights, {}))
+        scorer.prepare(np.concatenate([ids.ravel() for ids, _ in batches]))
         batches = [np.where(ids > 0, ids, -1) for ids, _ in batches]
         return lambda: [scorer.scores(index) for index in batches]

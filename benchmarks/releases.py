@@ -1,0 +1,143 @@
+"""This checkout beside another, which has its own .venv. Neither is changed.
+
+repro     the default `dvc repro` from nothing, in a new project of each; only when named
+rerun     the overhead of changing one setting of a small model, and running `dvc repro` again
+label     25,000 raw reviews through `simple_rnn`, on one core
+
+The last two use the projects of `repro`, or else a copy of each checkout's own finished run.
+
+Usage: python benchmarks/releases.py OLD_CHECKOUT [repro] [rerun] [label]
+"""
+
+import ctypes
+import os
+import resource
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from common import (
+    CORES,
+    ENVIRONMENT,
+    ROOT,
+    ROUNDS,
+    Worker,
+    call,
+    chosen,
+    header,
+    ratios,
+    rounds,
+    row,
+    spread,
+)
+
+from pipeline.classify.data import imdb
+from pipeline.files import read_json, write_json
+from pipeline.params import edit_yaml, read_yaml, yaml_text
+
+SMALL, LABELLER = "book_embedding_rnn", "simple_rnn"
+RUN = "params.yaml", "dvc.lock", ".dvc/cache", "artifacts", "models", "reports"
+ADOPT_ORPHANS = 36  # prctl's PR_SET_CHILD_SUBREAPER
+
+
+class Release:
+    def __init__(self, checkout, python, project):
+        self.checkout, self.python, self.project = checkout, python, project
+        path = os.pathsep.join([str(python.parent), ENVIRONMENT["PATH"]])
+        self.environment = ENVIRONMENT | {"PATH": path, "PYTHONPATH": str(checkout)}
+        call(["rnnlab", "init", project], project.parent, self.environment)
+
+    def take_finished_run(self):
+        """Without MLflow's store, whose paths lead back to the checkout."""
+        for source in (self.checkout / name for name in RUN):
+            if not source.exists():
+                sys.exit(f"{source} is missing. Run `dvc repro` there, or name the part `repro`.")
+            target = self.project / source.relative_to(self.checkout)
+            (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+        self.repro()
+
+    def repro(self):
+        """Wall and processor seconds. The latter count every descendant, orphans too."""
+        before, began = _children_seconds(), time.perf_counter()
+        call(["dvc", "repro"], self.project, self.environment)
+        wall = time.perf_counter() - began
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+        return wall, _children_seconds() - before
+
+    def rerun(self):
+        """`repro` with a new learning rate: its seconds, those less training, and training's."""
+        values = edit_yaml(file := self.project / "params.yaml")
+        values["models"][SMALL]["learning_rate"] = values["models"][SMALL]["learning_rate"] * 1.01
+        file.write_text(yaml_text(values), "utf-8")
+        began, seeds = time.time(), []
+        wall, processor = self.repro()
+        for file in (self.project / "artifacts/timings").iterdir():
+            if file.stat().st_mtime > began and (found := read_json(file).get("seconds")):
+                seeds += found.values() if isinstance(found, dict) else [found]
+        waited = max(*seeds, sum(seeds) / len(CORES))  # seeds train side by side
+        return wall, processor, wall - waited, processor - sum(seeds), sum(seeds)
+
+    def work(self):
+        values = read_yaml(self.project / "params.yaml")
+        return values["seeds"], {name: x.get("epochs") for name, x in values["models"].items()}
+
+
+def _children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare(titles, measure, releases, count):
+    found = [[measure(release) for release in releases] for _ in range(count)]
+    for number, title in enumerate(titles):
+        old, new = ([each[side][number] for each in found] for side in (0, 1))
+        row(title, *(f"{statistics.median(x):.1f}" for x in (old, new)), spread(ratios(old, new)))
+
+
+def label(releases, texts):
+    write_json(texts, reviews := [review.text for review in imdb.load(["train"])["train"]])
+    teams = {x: [Worker(x.python, x.environment)] for x in releases}
+    for release, (worker,) in teams.items():
+        model = release.project / "models" / LABELLER
+        worker.send(job="__main__:labelling", model=model, texts=texts).answer()
+    old, new = rounds(teams, len(reviews)).values()
+    rates = (f"{statistics.median(x):,.0f}" for x in (old, new))
+    row(f"Raw reviews a second, {LABELLER}", *rates, spread(ratios(new, old)))
+
+
+def main(old, parts, scratch):
+    if not (python := old / ".venv/bin/python").exists():
+        sys.exit(f"{python} is missing. Run `make environment` in that checkout.")
+    ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1, 0, 0, 0)
+    releases = [
+        Release(old, python, scratch / "old"),
+        Release(ROOT, Path(sys.executable), scratch / "new"),
+    ]
+    if "repro" not in parts:
+        for release in releases:
+            release.take_finished_run()
+    if releases[0].work() != releases[1].work():
+        print("The two differ in their models, epochs or seeds, so this is not the same work.")
+    header("Medians, and each ratio's range", "", "Old", "New", "Times as fast")
+    kinds = ["wall seconds", "processor seconds"]
+    if "repro" in parts:
+        compare([f"From nothing, {kind}" for kind in kinds], Release.repro, releases, 1)
+    if "rerun" in parts:
+        titles = [f"{what}, {kind}" for what in ("Rerun", "Its overhead") for kind in kinds]
+        compare([*titles, "Its training, processor seconds"], Release.rerun, releases, ROUNDS)
+    if "label" in parts:
+        label(releases, scratch / "texts.json")
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
+    parts = chosen(sys.argv[2:], ["repro", "rerun", "label"], ["rerun", "label"])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1]).resolve(), parts, Path(scratch))
