@@ -16,9 +16,8 @@ from pipeline.nets.kernels.simd import (
     HAS_AVX512,
     INT64,
     LANES,
-    VECTOR,
     broadcast,
-    call,
+    multiply_add,
     strip,
     transfer,
 )
@@ -46,10 +45,7 @@ def _emit_tile(builder: Any, at: Any, top: Any, height: int, depth: Any, lanes: 
         for index, row in enumerate(rows):
             left = broadcast(builder, builder.load(at("a", row, term.index)))
             for total, factor in zip(sums[index * len(right) :], right, strict=False):
-                fused = f"llvm.fmuladd.v{LANES}f32"
-                builder.store(
-                    call(builder, fused, VECTOR, left, factor, builder.load(total)), total
-                )
+                builder.store(multiply_add(builder, left, factor, builder.load(total)), total)
     for total, (row, column, live) in zip(sums, places, strict=True):
         transfer(builder, at("out", row, column), live, builder.load(total))
 
@@ -187,6 +183,15 @@ def affine(a: np.ndarray, b: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """a @ b + bias, where the bias has shape (1, columns)."""
     out: np.ndarray = empty(a.shape[0], b.shape[1])
     product(a, b, bias, out)
+    return out
+
+
+@kernel
+def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a[n] @ b[n] for each n."""
+    out, nothing = np.empty((len(a), a.shape[1], b.shape[2]), np.float32), zeros(1, b.shape[2])
+    for n in range(len(a)):
+        small_product(a[n], b[n], nothing, out[n])
     return out
 
 

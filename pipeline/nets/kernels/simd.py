@@ -3,16 +3,27 @@
 A *vector* is one register of float32 lanes, with ordinary arithmetic. A *strip* is a place in a
 matrix whose rows are cut into equal planes (an LSTM's gates, say): `strip[k]` reads or writes one
 vector of plane k. Lanes past the end of a plane are never touched, so any width works.
+
+`a * b + c` is always one fused multiply-add, and of two products the left one is fused. The types
+decide that, since LLVM would choose by the processor and by the code around it.
 """
 
 import itertools
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 from pipeline.nets.unsafe import cgutils, cpu_features
 
@@ -23,7 +34,6 @@ LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 VECTOR, INTEGERS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 _STRIP = ir.LiteralStructType([FLOAT.as_pointer(), INT64, INT64])  # start, plane width, lanes left
-_FUSE = ("contract",)  # allow fused multiply-add, and nothing that would hide a NaN
 
 
 class _Register(types.Type):
@@ -31,13 +41,24 @@ class _Register(types.Type):
         super().__init__(name)
 
 
-vector, strip_type = _Register("vector"), _Register("strip")
+class _Lanes(_Register):
+    def unify(self, context: Any, other: Any) -> Any:
+        return vector if isinstance(other, _Lanes) else None
+
+    def can_convert_to(self, context: Any, other: Any) -> Any:
+        return context.can_convert(other, other) if other == vector else None
 
 
+vector, strip_type = _Lanes("vector"), _Register("strip")
+_factors = _Lanes("factors")  # a product, not yet rounded
+
+
+@register_model(_Lanes)
 @register_model(_Register)
 class _RegisterModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, VECTOR if kind == vector else _STRIP)
+        layouts = {vector: VECTOR, strip_type: _STRIP, _factors: ir.LiteralStructType([VECTOR] * 2)}
+        super().__init__(manager, kind, layouts[kind])
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -49,6 +70,11 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     blank = ir.VectorType(scalar.type, LANES)(ir.Undefined)
     first = builder.insert_element(blank, scalar, INT32(0))
     return builder.shuffle_vector(first, blank, INTEGERS(None))
+
+
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Rounded once, on any processor that can."""
+    return call(builder, f"llvm.fmuladd.v{LANES}f32", VECTOR, a, b, c)
 
 
 def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -> Any:
@@ -117,7 +143,12 @@ prefetch: Any = _prefetch
 def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind == vector:
         return value
+    if kind == _factors:
+        return builder.fmul(*cgutils.unpack_tuple(builder, value, 2))
     return broadcast(builder, context.cast(builder, value, kind, types.float32))
+
+
+lower_cast(_factors, vector)(lambda context, b, kind, _, value: _as_vector(context, b, kind, value))
 
 
 @type_callable(operator.getitem)
@@ -141,28 +172,45 @@ def _access(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _define(arity: int, emit: Callable[..., Any], *names: Any) -> Any:
+def _teach(name: Any, arity: int, lower: Callable[..., Any], gives: Any = vector) -> None:
     """Teach Numba a lane-wise operation on any mix of vectors and numbers."""
 
     def result(*kinds: Any) -> Any:
-        return vector if vector in kinds else None
+        return gives if any(isinstance(kind, _Lanes) for kind in kinds) else None
 
     typers = {
         1: lambda a: result(a),
         2: lambda a, b: result(a, b),
         4: lambda a, b, c, d: result(a, b, c, d),
     }
+    type_callable(name)(lambda _: typers[arity])
+    for kinds in itertools.product((_Lanes, types.Number), repeat=arity):
+        if _Lanes in kinds:
+            lower_builtin(name, *kinds)(lower)
+
+
+def _define(arity: int, emit: Callable[..., Any], name: Any = None, gives: Any = vector) -> Any:
+    """An operation whose arguments are rounded first."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(signature.args, args, strict=True)
         return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
 
-    for name in names or (emit,):
-        type_callable(name)(lambda _: typers[arity])
-        for kinds in itertools.product((vector, types.Number), repeat=arity):
-            if vector in kinds:
-                lower_builtin(name, *kinds)(lower)
+    _teach(name or emit, arity, lower, gives)
     return emit
+
+
+def _sum(subtract: bool, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pairs = zip(signature.args, args, strict=True)
+    x, y = (_as_vector(context, builder, *pair) for pair in pairs)
+    signed = builder.fneg if subtract else lambda value: value
+    if signature.args[0] == _factors:
+        a, b = cgutils.unpack_tuple(builder, args[0], 2)
+        return multiply_add(builder, a, b, signed(y))
+    if signature.args[1] == _factors:
+        a, b = cgutils.unpack_tuple(builder, args[1], 2)
+        return multiply_add(builder, signed(a), b, x)
+    return builder.fadd(x, signed(y))
 
 
 def _power_of_two(builder: Any, whole: Any) -> Any:
@@ -170,9 +218,9 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), VECTOR)
 
 
-_define(2, lambda b, x, y: b.fadd(x, y, flags=_FUSE), operator.add, operator.iadd)
-_define(2, lambda b, x, y: b.fsub(x, y, flags=_FUSE), operator.sub)
-_define(2, lambda b, x, y: b.fmul(x, y, flags=_FUSE), operator.mul)
+for _name in (operator.add, operator.iadd, operator.sub):
+    _teach(_name, 2, partial(_sum, _name is operator.sub))
+_define(2, lambda b, x, y: cgutils.make_anonymous_struct(b, [x, y]), operator.mul, _factors)
 _define(2, lambda b, x, y: b.fdiv(x, y), operator.truediv)
 _define(1, lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", VECTOR, x), abs)
 square_root = _define(1, lambda b, x: call(b, f"llvm.sqrt.v{LANES}f32", VECTOR, x))

@@ -11,10 +11,11 @@ import numpy as np
 from pipeline import cores
 from pipeline.nets.kernels.activations import exp
 from pipeline.nets.kernels.compiler import kernel
-from pipeline.nets.kernels.matmul import PANEL, empty, product, transposed, zeros
+from pipeline.nets.kernels.matmul import empty, product, transposed, zeros
 from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
 
 BLOCK = 96  # words scored at a time, so that their scores are still in cache for the maximum
+PART = 192  # positions in a job. It shapes the sums, so it follows neither cores nor vector width.
 AHEAD = 8  # words between asking for memory and using it
 
 
@@ -48,9 +49,7 @@ class Softmax:
 
     def __init__(self, features: np.ndarray, table: np.ndarray, bias: np.ndarray) -> None:
         self.features, self.table, self.bias = features, table, bias
-        # Parts of a fixed size, so that no sum's order depends on the number of cores.
-        size = 3 * PANEL
-        self.parts = [slice(at, at + size) for at in range(0, len(features), size)]
+        self.parts = [slice(at, at + PART) for at in range(0, len(features), PART)]
         self.blocks = [empty(len(table), len(features[part])) for part in self.parts]
         jobs = [
             partial(_exponentials, features[part], table, bias, block)
