@@ -12,6 +12,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse, special
 
+from pipeline.nets.inference import log_softmax
+
 Arrays = dict[str, np.ndarray]
 # The names of a saved SimpleRNN, so that either kind of model can run the other's weights.
 E, V, C = "embedding", "head.kernel", "head.bias"
@@ -24,9 +26,9 @@ def glorot(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
     return rng.uniform(-limit, limit, (inputs, outputs))
 
 
-def orthogonal(rng: np.random.Generator, size: int) -> np.ndarray:
+def orthogonal(rng: np.random.Generator, size: int, rows: int | None = None) -> np.ndarray:
     """Keeps a vector's length, however often it is applied."""
-    q, r = np.linalg.qr(rng.standard_normal((size, size)))
+    q, r = np.linalg.qr(rng.standard_normal((rows or size, size)))
     return np.asarray(q * np.sign(np.diag(r)))
 
 
@@ -56,7 +58,7 @@ def cross_entropy(
         return float(losses.sum()), special.expit(scores) - truth
     if outputs == 1:  # a sigmoid is a softmax whose first score is held at zero
         scores = np.hstack([np.zeros_like(scores), scores])
-    log_p = special.log_softmax(scores, axis=1)
+    log_p = log_softmax(scores)
     truth = (np.arange(scores.shape[1]) == labels[:, None]).astype(scores.dtype)
     truth = truth * (1 - smoothing) + smoothing / scores.shape[1]
     return float(-(truth * log_p).sum()), (np.exp(log_p) - truth)[:, -outputs:]

@@ -3,11 +3,12 @@
 Axes: B texts, T positions, D input features, H units.
 """
 
+import random
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.nets import fused
+from pipeline.nets import fused, handrolled
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.settings import HELD_OPEN, Network
 
@@ -57,6 +58,12 @@ def stock_layer(settings: Network, **options: Any) -> Any:
     return keras.layers.SimpleRNN(settings.units, activation=settings.activation, **options)
 
 
+def _orthogonal(shape: tuple[int, int], dtype: Any = None) -> Tensor:
+    """Keras's own would factorise in blocks that follow the size of the processor's caches."""
+    rng = np.random.default_rng(random.getrandbits(64))  # seeded as Keras's initialisers are
+    return tf.constant(handrolled.orthogonal(rng, *shape).T, dtype)
+
+
 class RecurrentLayer(keras.layers.Layer):
     """One layer in one or both directions. `readout` is sequence, last, mean or max."""
 
@@ -67,8 +74,11 @@ class RecurrentLayer(keras.layers.Layer):
         self.readout = readout
         self.engine = "keras" if settings.engine == "keras" else "fused"
         self.fixed_rows = False  # true where the inputs are frozen vectors, and need no gradient
+        returns = {"return_sequences": True, "return_state": True}
         self.stock = [
-            stock_layer(settings, return_sequences=True, return_state=True, go_backwards=way > 0)
+            stock_layer(
+                settings, recurrent_initializer=_orthogonal, go_backwards=way > 0, **returns
+            )
             for way in range(len(settings.ways))
         ]
         for layer in self.stock:

@@ -24,7 +24,7 @@ class TaggingNetwork(Model):
         self.speller = Stack(settings.speller, SMALL, "max", "speller")
         features = sum(widths[kind] for kind in KINDS) + settings.speller.width + pretrained
         self.stack = Stack(settings, features, "sequence")
-        self.head = dense_layer(settings.width, tags)
+        self.head = dense_layer(settings.width, tags, self.stack.engine)
         self.dropout = keras.layers.Dropout(settings.dropout)
         self.engine, self.built = self.stack.engine, True
 

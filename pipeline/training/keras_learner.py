@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.files import Arrays
-from pipeline.nets import unsafe
+from pipeline.nets import fused, unsafe
 from pipeline.nets.backend import device, keras, tf
 from pipeline.training.loop import Batch
 from pipeline.training.optimizers import FusedOptimizer, StockOptimizer
@@ -53,13 +53,20 @@ def _assign(variable: Any, values: np.ndarray) -> Any:
 
 def masked_loss(scores: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """The cross-entropy's sum and count, over the targets that are not negative."""
-    live = tf.cast(targets >= 0, tf.float32)
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(targets, 0), scores)
-    return tf.reduce_sum(losses * live), tf.reduce_sum(live)
+    live = targets >= 0
+    places = tf.where(live)
+    found = tf.gather_nd(scores, places)
+    total = fused.label_loss(found, tf.gather_nd(targets, places))
+    return total, tf.reduce_sum(tf.cast(live, tf.float32))
 
 
-def dense_layer(inputs: int, outputs: int) -> Any:
-    layer = keras.layers.Dense(outputs)
+class _FusedDense(keras.layers.Dense):
+    def call(self, inputs: Tensor) -> Tensor:
+        return fused.dense(inputs, self.kernel.value, self.bias.value)
+
+
+def dense_layer(inputs: int, outputs: int, engine: str = "keras") -> Any:
+    layer = (_FusedDense if engine == "fused" else keras.layers.Dense)(outputs)
     layer.build((None, inputs))
     return layer
 

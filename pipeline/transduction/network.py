@@ -6,6 +6,7 @@ Axes: B pairs, S source positions, T target positions, W the decoder's width.
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.nets import fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs, Stack
 from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_weights, masked_loss
@@ -20,10 +21,11 @@ class TransductionNetwork(Model):
         self.target_table = self.add_random_table(targets, settings.embedding, 1.0)
         self.encoder = Stack(settings, settings.embedding, "sequence", "encoder")
         self.decoder = Stack(settings.decoder, settings.embedding, "sequence", "decoder")
-        self.blend = dense_layer(2 * width, width) if settings.attention else None
-        self.head = dense_layer(width, targets)
+        self.engine = self.encoder.engine
+        self.blend = dense_layer(2 * width, width, self.engine) if settings.attention else None
+        self.head = dense_layer(width, targets, self.engine)
         self.dropout = keras.layers.Dropout(settings.dropout)
-        self.engine, self.built = self.encoder.engine, True
+        self.built = True
 
     def named_weights(self) -> dict[str, Any]:
         weights = {"embedding.source": self.source_table, "embedding.target": self.target_table}
@@ -44,11 +46,15 @@ class TransductionNetwork(Model):
             *Inputs.embedded(self.target_table.value, before), states, training=training
         )
         if self.blend:  # Luong's attention: each output looks at the source positions most like it
-            likeness = tf.matmul(outputs, memory, transpose_b=True)  # (B, T, S)
-            attention = tf.nn.softmax(tf.where((source >= 0)[:, None], likeness, -1e9))
-            both = tf.concat([outputs, tf.matmul(attention, memory)], -1)
+            both = tf.concat([outputs, self._attend(outputs, memory, source >= 0)], -1)
             outputs = tf.tanh(self.blend(self.dropout(both, training=training)))
         return self.head(self.dropout(outputs, training=training))
+
+    def _attend(self, outputs: Tensor, memory: Tensor, live: Tensor) -> Tensor:
+        if self.engine == "fused":
+            return fused.attend(outputs, memory, live)
+        likeness = tf.matmul(outputs, memory, transpose_b=True)  # (B, T, S)
+        return tf.matmul(tf.nn.softmax(tf.where(live[:, None], likeness, -1e9)), memory)
 
     def _join_directions(self, state: Tensor) -> Tensor:
         """(directions, B, states * H) to (1, B, states * W)."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.classify.data.encoded import Encoded
 from pipeline.classify.models.neural import Neural
+from pipeline.nets import fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs, Stack
 from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_weights
@@ -33,13 +34,13 @@ class ClassifierNetwork(Model):
 
     def __init__(self, settings: Neural, data: Encoded, body: Callable[[int], Any]) -> None:
         super().__init__()
-        self.several, self.smoothing = data.several, settings.label_smoothing
+        self.smoothing = settings.label_smoothing
         self.learns_table = data.table is not None and not settings.frozen(data)
         self.embedding: Any = None
         if data.table is not None:
             self.embedding = (self.add_table if self.learns_table else tf.constant)(data.table[:])
         self.body = body(len(data.reader) if data.table is None else data.table.shape[1])
-        self.head = dense_layer(self.body.width, data.outputs)
+        self.head = dense_layer(self.body.width, data.outputs, self.body.engine)
         self.dropout = keras.layers.Dropout(settings.dropout)
         self.engine, self.built = self.body.engine, True
 
@@ -49,30 +50,21 @@ class ClassifierNetwork(Model):
 
     def call(self, index: Tensor, training: bool = False) -> Tensor:
         """Scores (B, C) for token ids (B, T), which are negative where masked."""
+        return self.head(self._summary(index, training))
+
+    def _summary(self, index: Tensor, training: bool) -> Tensor:
         inputs = Inputs(None, index)
         if self.embedding is not None:
             table = self.embedding.value if self.learns_table else self.embedding
             rows, index = Inputs.embedded(table, index)
             # One mask for each distinct word of the batch, so that each is still multiplied once.
             inputs = Inputs(self.dropout(rows, training=training), index)
-        return self.head(self.dropout(self.body.summary(inputs, training), training=training))
+        return self.dropout(self.body.summary(inputs, training), training=training)
 
     def batch_loss(
         self, batch: Sequence[Tensor], carried: list[Tensor]
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
         index, labels = batch
-        losses = self._cross_entropy(self.call(index, True), labels)
-        return tf.reduce_sum(losses), tf.shape(labels)[0], carried
-
-    def _cross_entropy(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Cross-entropy, against labels of which a share `smoothing` is spread evenly."""
-        if self.several:
-            targets = (1 - self.smoothing) * tf.cast(labels, tf.float32) + self.smoothing / 2
-            return tf.nn.sigmoid_cross_entropy_with_logits(targets, scores)
-        if scores.shape[-1] == 1:  # a sigmoid is a softmax whose first score is held at zero
-            scores = tf.pad(scores, [[0, 0], [1, 0]])
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, scores)
-        if not self.smoothing:
-            return losses
-        even = -tf.reduce_mean(tf.nn.log_softmax(scores), -1)
-        return (1 - self.smoothing) * losses + self.smoothing * even
+        head = self.head.kernel.value, self.head.bias.value
+        loss = fused.label_loss(self._summary(index, True), labels, self.smoothing, head)
+        return loss, tf.shape(labels)[0], carried
