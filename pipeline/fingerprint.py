@@ -10,6 +10,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline import numerics
 from pipeline.files import digest
 
 PACKAGE = Path(__file__).parent
@@ -143,14 +144,22 @@ def code_digest(*roots: str, skip: Iterable[str] = BYSTANDERS) -> str:
     return digest(code_of(*roots, skip=skip))
 
 
-def environment() -> dict[str, str]:
-    """Two runs in the same environment give the same bytes."""
+def environment(portable: bool = True) -> dict[str, str]:
+    """Two runs of a stage in the same environment give the same bytes.
+
+    For `portable` work, which is that of `numerics.ENGINES`, a whole class of processors is one.
+    """
     from llvmlite import binding
 
     features = digest(binding.get_host_cpu_features().flatten())[:8]
-    overrides = ("OPENBLAS_CORETYPE", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")
+    processor = f"{platform.machine()} {binding.get_host_cpu_name()} (features {features})"
+    overrides = ["NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "ONEDNN_MAX_CPU_ISA"]
+    if portable and numerics.is_portable():
+        processor, overrides = numerics.PROCESSORS, []
+    elif not numerics.can_pin():
+        overrides += numerics.PINS
     return {
-        "processor": f"{platform.machine()} {binding.get_host_cpu_name()} (features {features})",
+        "processor": processor,
         "system": " ".join([platform.system(), *platform.libc_ver()]).strip(),
         "python": platform.python_version(),
         **versions(LIBRARIES.keys() - {"dateutil", "matplotlib", "openpyxl", "pandas"}),

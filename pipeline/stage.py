@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from pipeline import stage_server
+from pipeline import numerics, stage_server
 from pipeline.errors import run_stage
 
 
@@ -29,4 +29,5 @@ def run(stage: str, *arguments: str) -> None:
 
 if __name__ == "__main__":
     _hand_over_to_the_projects_copy()
+    numerics.pin()  # nothing has imported NumPy yet
     stage_server.run_warm(run, sys.argv[1:])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from pipeline import numerics
 from pipeline.errors import UserError
 from pipeline.files import EVALUATIONS, file_digest, read_json, write_text
 from pipeline.fingerprint import environment
@@ -31,33 +32,34 @@ def verify(models: Sequence[str], place: Place) -> bool:
     ):
         raise UserError("there are no results to verify. Run `dvc repro` first.")
     recorded = read_json(root / reports / "environment.json")
-    here = environment()
-    changed = {
-        key
-        for made in (recorded.get(name, here) for name in models or known)
-        for key in made.keys() | here.keys()
-        if made.get(key) != here.get(key)
-    }
+    changes = {name: _changes(recorded.get(name, environment())) for name in models or known}
+    loose = [name for name, changed in changes.items() if changed]
     with tempfile.TemporaryDirectory(prefix="rnnlab-verify-") as folder:
         scratch = Path(folder).resolve()
         _rerun(root, scratch, study, [f"evaluate@{name}" for name in models] or ["report"])
-        if changed:
-            print(
-                f"\nThe results come from another {', '.join(sorted(changed))}, so bytes may "
-                "differ."
-            )
+        checks: list[Check] = []
+        print()
+        if len(loose) < len(changes):
+            which = "The results" + f" of all but {', '.join(loose)}" * bool(loose)
+            print(f"{which} come from this environment. Check: every output has the same bytes.")
+            checks += _bytes(root / study, scratch / study, loose)
+        if loose:
+            which = "The results" + f" of {', '.join(loose)}" * (len(loose) < len(changes))
+            changed = ", ".join(sorted(set().union(*changes.values())))
+            print(f"{which} come from another {changed}, so bytes may differ.")
             print(f"Check: each model's main metric is within {TOLERANCE} of the committed one.")
-            checks = list(_metrics(root / reports, scratch / study, models or list(known)))
-        else:
-            print(
-                "\nThe results come from this environment. Check: every output has the same bytes."
-            )
-            checks = list(_bytes(root / study, scratch / study))
+            checks += _metrics(root / reports, scratch / study, loose)
     for name, finding, _ in checks:
         print(f"  {finding:<10} {name}")
     failed = sum(not passed for *_, passed in checks)
     print(f"{failed} of {len(checks)} differ." if failed else f"All {len(checks)} agree.")
     return not failed
+
+
+def _changes(made: dict[str, str]) -> set[str]:
+    """In what this environment differs from a result's, which names a processor or their class."""
+    here = environment(portable=made.get("processor") == numerics.PROCESSORS)
+    return {key for key in made.keys() | here.keys() if made.get(key) != here.get(key)}
 
 
 def _rerun(root: Path, scratch: Path, study: Path, targets: list[str]) -> None:
@@ -78,14 +80,17 @@ def _rerun(root: Path, scratch: Path, study: Path, targets: list[str]) -> None:
     repro(scratch / study, "--no-run-cache", *targets, variables=variables)
 
 
-def _outputs(folder: Path) -> dict[str, str]:
-    stages = yaml.safe_load((folder / "dvc.lock").read_bytes())["stages"].values()
-    return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+def _outputs(folder: Path, without: Sequence[str] = ()) -> dict[str, str]:
+    stages = yaml.safe_load((folder / "dvc.lock").read_bytes())["stages"]
+    kept = (stage for name, stage in stages.items() if name not in without)
+    return {out["path"]: out["md5"] for stage in kept for out in stage.get("outs", [])}
 
 
-def _bytes(original: Path, rerun: Path) -> Iterator[Check]:
+def _bytes(original: Path, rerun: Path, loose: Sequence[str]) -> Iterator[Check]:
+    """Of all the outputs that no `loose` model has a part in."""
     locked = _outputs(original)
-    for name, md5 in _outputs(rerun).items():
+    theirs = [stage for name in loose for stage in (f"evaluate@{name}", "report", "track")]
+    for name, md5 in _outputs(rerun, theirs).items():
         path = Path(name)
         if path.parts[:2] in (("artifacts", "trained"), ("artifacts", "fingerprints")):
             continue  # they name the code; `models` has the same weights

@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from pipeline import numerics
 from pipeline.errors import UserError
 from pipeline.files import (
     CHECKPOINTS,
@@ -56,8 +57,9 @@ def train_seeds(trainer: Trainer, study: Study) -> None:
     key = digest([record, file_digest(FINGERPRINTS / f"train-{name}")])
     ready = seeds.restore(trainer.task, name, key, study.seeds)
     missing = [seed for seed in study.seeds if seed not in ready]
-    origin = {"environment": environment(), "commit": git(Path(), "rev-parse", "HEAD") or ""}
-    work = partial(_train_seed, trainer, record, CHECKPOINTS / name / digest([key, environment()]))
+    exact = environment(portable=False)  # the engine is not known yet
+    origin = {"environment": exact, "commit": git(Path(), "rev-parse", "HEAD") or ""}
+    work = partial(_train_seed, trainer, record, CHECKPOINTS / name / digest([key, exact]))
     wanted = missing if trainer.seeded else [] if ready else missing[:1]
     try:
         with LiveRuns(study.tracking.experiment, record, origin) as live:
@@ -88,7 +90,8 @@ def _watch(name: str, work: Any, wanted: list[int], live: LiveRuns, origin: Reco
                     bar.write(f"{name} seed {seed}  epoch {len(history)}/{epochs}  {scores}")
             else:
                 record = read_json(seed_folder(TRAINED / name, seed) / "record.json")
-                costs.note(digest(record), seconds=value, **origin)
+                made = environment(portable=record["engine"] in numerics.ENGINES)
+                costs.note(digest(record), seconds=value, **origin | {"environment": made})
                 live.finish(seed, record)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any
 
-from pipeline import cores
+from pipeline import cores, numerics
 from pipeline.classify.data.encoded import Encoded
 from pipeline.errors import UserError
 from pipeline.study.workers import follow_parent
@@ -18,6 +18,7 @@ class Local:
     """A pool for each core, so that a trial that takes its process down takes no other with it."""
 
     def __init__(self, data: Mapping[str, Encoded]) -> None:
+        numerics.pin()  # for the workers, which import NumPy before they run any code of ours
         self.data = data
         self.pools: list[tuple[ProcessPoolExecutor, Future[Outcome]]] = []
 
@@ -52,7 +53,9 @@ class Cluster:
         try:  # Ray itself would go on trying for many minutes
             if address != "auto":
                 socket.create_connection((host, int(port)), timeout=5).close()
-            ray.init(address, log_to_driver=False, logging_level="ERROR")
+            # Each worker pins itself, since the nodes' processors may not be like this one.
+            setup = {"worker_process_setup_hook": "pipeline.numerics.pin"}
+            ray.init(address, log_to_driver=False, logging_level="ERROR", runtime_env=setup)
         except (OSError, ValueError, OverflowError) as error:
             raise UserError(
                 f"cannot join a Ray cluster at {address} ({error}). Start one, with this machine "

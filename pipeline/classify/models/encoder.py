@@ -46,7 +46,7 @@ class Encoder(Kind):
             vectors = SentenceVectors(files, self.length)(data.train.texts, run.on_progress)
             return linear.fit_linear(vectors, data, None, linear.as_it_is, run)
 
-        return partial(linear.fitted, self, data, fit, files)
+        return partial(linear.fitted, self, data, fit, files, engine="onnxruntime")
 
     def scorer(self, bundle: Bundle) -> Scorer:
         vectors, weights = SentenceVectors(bundle.files, self.length), bundle.weights

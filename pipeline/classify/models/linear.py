@@ -85,7 +85,12 @@ def _choose(features: Any, targets: np.ndarray, data: Encoded, weigh: Weigh, run
 
 
 def fitted(
-    settings: Kind, data: Encoded, fit: Callable[[Run], Arrays], files: dict[str, bytes], run: Run
+    settings: Kind,
+    data: Encoded,
+    fit: Callable[[Run], Arrays],
+    files: dict[str, bytes],
+    run: Run,
+    engine: str = "scikit-learn",
 ) -> Trained:
     """The training of a kind that has no epochs."""
     began = time.process_time()
@@ -95,4 +100,4 @@ def fitted(
     progress.history.append(measure(settings.scorer(bundle), data, {"validation": data.validation}))
     run.on_epoch(progress.history, 1)
     size = weights["head.kernel"].size + data.outputs
-    return Trained(bundle, progress, "scikit-learn", size, {"strength": float(weights["strength"])})
+    return Trained(bundle, progress, engine, size, {"strength": float(weights["strength"])})
