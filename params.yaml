@@ -33,12 +33,12 @@ inputs:
       cut: front  # which end of a longer text is lost
     encode:
       kind: embedding  # embedding | onehot
-      dimension: 64
-      start: skip_gram  # random | skip_gram (trained on the training part) | file
+      dimension: 128
+      start: skip_gram  # random | skip_gram (trained on the training part) | file | pretrained
       file: null  # GloVe or word2vec text, for `start: file`
       scale: 1.0  # the starting table's standard deviation; about 0.03 suits `random`
-      epochs: 3
-      window: 8
+      epochs: 5
+      window: 12
   ngrams:
     vocabulary: {tokens: words, num_words: 100000}
     pad: {length: 3000}
@@ -55,7 +55,8 @@ inputs:
 # Also report these models' seeds as one ensemble, in a row of its own.
 ensembles: []
 
-# To add a model, add an entry. The first five get the same data, units, epochs and batches.
+# To add a model, add an entry. The first five take the keys under `&shared`, unless they have their
+# own, and so get the same data, units, epochs and batches.
 models:
   handrolled:  # plain NumPy
     <<: &shared
@@ -63,11 +64,10 @@ models:
       freeze_embedding: true  # a table that goes on learning does worse on unseen films
       units: 64
       readout: max
-      epochs: 5
+      epochs: 4
       batch_size: 64
       learning_rate: 0.008
-      weight_decay: 0.1
-      word_dropout: 0.3
+      word_dropout: 0.2
       clip: 0.25
     cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline | encoder
     learning_rate: 0.003

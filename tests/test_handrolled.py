@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from toy_models import set_up
 
-from pipeline.nets import handrolled
-from pipeline.nets.backend import tf
+from pipeline.nets import formulas, handrolled
+from pipeline.nets.backend import keras, tf
 
 INDEX = np.array([[3, 1, 4, 1, 5], [2, 6, -1, -1, -1], [-1, -1, 5, 3, 5], [-1] * 5], np.int32)
 LABELS = np.array([0, 1, 1, 0], np.int32)
@@ -26,7 +26,7 @@ def random_weights(embedded, outputs, dtype):
 
 def loss_and_gradients(network):
     run = network.forward(INDEX, np.random.default_rng(1))
-    loss, d_scores = handrolled.cross_entropy(run.scores, LABELS)
+    loss, d_scores = formulas.cross_entropy(run.scores, LABELS)
     return loss, network.backward(run, d_scores)
 
 
@@ -80,3 +80,19 @@ def test_starting_weights():
         weights[handrolled.U].T @ weights[handrolled.U], np.eye(32), atol=1e-5
     )
     assert np.abs(weights[handrolled.W]).max() == pytest.approx((6 / 132) ** 0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("smoothing", [0.0, 0.2])
+def test_the_loss_is_that_of_keras(several, smoothing):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0, 3, (9, 4)).astype(np.float32)
+    labels = rng.random((9, 4)) < 0.4 if several else rng.integers(4, size=9)
+    truth = labels.astype(np.float32) if several else np.eye(4, dtype=np.float32)[labels]
+    kind = keras.losses.binary_crossentropy if several else keras.losses.categorical_crossentropy
+    with tf.GradientTape() as tape:
+        tape.watch(given := tf.constant(scores))
+        theirs = tf.reduce_sum(kind(truth, given, True, smoothing)) * (4 if several else 1)
+    loss, gradient = formulas.cross_entropy(scores, labels, smoothing)
+    assert loss == pytest.approx(float(theirs), rel=1e-5)
+    np.testing.assert_allclose(gradient, tape.gradient(theirs, given), atol=1e-5)

@@ -141,7 +141,9 @@ def main(*names):
 
 
 def played(variables, folder):
-    own = {key: x for key, x in os.environ.items() if key not in OLDER | numerics.PINS}
+    # A machine may set OpenBLAS's core for reasons of its own, and the pins override it anyway.
+    chosen = (OLDER | numerics.PINS).keys() - {"OPENBLAS_CORETYPE"}
+    own = {key: x for key, x in os.environ.items() if key not in chosen}
     done = subprocess.run(
         [sys.executable, __file__, *CLASSIFIERS, *STUDIES],
         env=own | variables | {"PYTHONPATH": str(Path(__file__).parents[1])},
@@ -176,9 +178,10 @@ def test_only_portable_work_is_recorded_under_the_class(monkeypatch):
 
 def test_a_program_that_imports_the_package_is_not_pinned():
     code = "import os, pipeline.stage, pipeline.classify.serving.predictor; print(*os.environ)"
-    own = {key: x for key, x in os.environ.items() if key not in numerics.PINS}
+    pins = numerics.PINS.keys() - {"OPENBLAS_CORETYPE"}
+    own = {key: x for key, x in os.environ.items() if key not in pins}
     names = subprocess.check_output([sys.executable, "-c", code], env=own, text=True).split()
-    assert not numerics.PINS.keys() & names
+    assert not pins & set(names)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def test_a_project_of_the_last_release(tmp_path):
     assert "Run `rnnlab upgrade`" in project.run("dvc", "repro", fails=True)
     assert "kept your mine" in project.rnnlab("upgrade")
     assert "meta" in read_yaml(project.root / "studies/tagging/dvc.yaml")["stages"]["check"]
-    project.repro("studies/tagging/dvc.yaml:check", "train@handrolled")
+    project.repro("studies/tagging/dvc.yaml:check", "evaluate@handrolled")
     assert "as the last finished run left it" in project.rnnlab(
         "predict", "--model", "handrolled", "a"
     )

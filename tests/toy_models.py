@@ -38,6 +38,7 @@ def write_pretrained(folder):
     table = np.random.default_rng(0).normal(0, 0.1, (len(tokens), 8)).astype(np.float32)
     for column, words in enumerate(CUES.values()):
         table[[tokens.index(word) for word in words], column] += 1
+    table[tokens.index("w1"), 3] += 1
     table[-1] = table[tokens.index("good")]
     described = {
         "version": "1.0",

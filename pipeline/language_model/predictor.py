@@ -8,7 +8,8 @@ import numpy as np
 
 from pipeline.language_model.params import LanguageModelSettings
 from pipeline.language_model.stream import END, UNKNOWN, Lexicon, previous
-from pipeline.nets.inference import Dense, SavedStack, log_softmax
+from pipeline.nets.formulas import log_softmax
+from pipeline.nets.inference import Dense, SavedStack
 from pipeline.nets.kernels.softmax import Softmax
 from pipeline.text.sequences import Sequences, sorted_batches
 from pipeline.training.bundle import Bundle, seed_folders

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.nets import handrolled
+from pipeline.nets import formulas
 from pipeline.nets.backend import tf
-from pipeline.nets.inference import log_softmax
+from pipeline.nets.formulas import log_softmax
 from pipeline.nets.kernels.layer import Layer
 from pipeline.nets.kernels.matmul import affine, products, transposed, zeros
 from pipeline.nets.kernels.softmax import Softmax
@@ -146,7 +146,7 @@ def attend(queries: Tensor, memory: Tensor, live: Tensor) -> Tensor:
 def label_loss(
     inputs: Tensor, labels: Tensor, smoothing: float = 0.0, head: Sequence[Tensor] = ()
 ) -> Tensor:
-    """`handrolled.cross_entropy` of scores, or of the inputs of a `head` (kernel and bias).
+    """`formulas.cross_entropy` of scores, or of the inputs of a `head` (kernel and bias).
 
     The loss is one number, so a single call gives it and all its gradients.
     """
@@ -154,7 +154,7 @@ def label_loss(
     def run(labels: np.ndarray, *arrays: np.ndarray) -> list[Any]:
         scores, back = _dense(*arrays) if head else (arrays[0], lambda d: [d])
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite
-            loss, d_scores = handrolled.cross_entropy(scores, labels, smoothing)
+            loss, d_scores = formulas.cross_entropy(scores, labels, smoothing)
             return [np.float32(loss), *back(np.ascontiguousarray(d_scores))]
 
     @tf.custom_gradient

@@ -3,16 +3,17 @@
     h[t] = tanh(x[t] W + h[t-1] U + b)        scores = read_out(h) V + c
 
 Axes: T positions, B texts, D embedding features, H units, C outputs (one for two classes).
-Arrays are time first. `index` (B, T) holds token ids, and is negative at masked positions.
+Arrays are time first. `index` (B, T) holds token ids, and is negative at masked positions. The loss,
+which every network shares, is `formulas.cross_entropy`.
 """
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from pipeline.nets.inference import log_softmax
+from pipeline.nets.formulas import orthogonal
 
 Arrays = dict[str, np.ndarray]
 # The names of a saved SimpleRNN, so that either kind of model can run the other's weights.
@@ -26,12 +27,6 @@ def glorot(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
     return rng.uniform(-limit, limit, (inputs, outputs))
 
 
-def orthogonal(rng: np.random.Generator, size: int, rows: int | None = None) -> np.ndarray:
-    """Keeps a vector's length, however often it is applied."""
-    q, r = np.linalg.qr(rng.standard_normal((rows or size, size)))
-    return np.asarray(q * np.sign(np.diag(r)))
-
-
 def initial_weights(rng: np.random.Generator, features: int, units: int, outputs: int) -> Arrays:
     """All but the embedding. For one-hot inputs, `features` is the size of the vocabulary."""
     weights = {
@@ -42,26 +37,6 @@ def initial_weights(rng: np.random.Generator, features: int, units: int, outputs
         C: np.zeros(outputs),
     }
     return {name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()}
-
-
-def cross_entropy(
-    scores: np.ndarray, labels: np.ndarray, smoothing: float = 0.0
-) -> tuple[float, np.ndarray]:
-    """The loss summed over the batch, and its gradient for the scores.
-
-    `labels` are class numbers (B,), or booleans (B, C) where a text can have several.
-    """
-    outputs = scores.shape[1]
-    if labels.ndim == 2:  # a sigmoid for each label
-        truth = labels.astype(scores.dtype) * (1 - smoothing) + smoothing / 2
-        losses = -truth * special.log_expit(scores) - (1 - truth) * special.log_expit(-scores)
-        return float(losses.sum()), special.expit(scores) - truth
-    if outputs == 1:  # a sigmoid is a softmax whose first score is held at zero
-        scores = np.hstack([np.zeros_like(scores), scores])
-    log_p = log_softmax(scores)
-    truth = (np.arange(scores.shape[1]) == labels[:, None]).astype(scores.dtype)
-    truth = truth * (1 - smoothing) + smoothing / scores.shape[1]
-    return float(-(truth * log_p).sum()), (np.exp(log_p) - truth)[:, -outputs:]
 
 
 @dataclass

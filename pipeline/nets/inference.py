@@ -54,8 +54,3 @@ class Dense:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return affine(inputs, self.kernel, self.bias)
-
-
-def log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))

@@ -164,7 +164,7 @@ def _direction(
         "gru": ("GRU", {"linear_before_reset": 1}),
         "lstm": ("LSTM", {}),
     }
-    kind, attributes = operators[network.cell]
+    kind, attributes = operators[network.cell if network.gated else "simple_rnn"]
     return graph.op_with_outputs(
         *(2, kind, x, kernel.T[None], recurrent.T[None], bias.reshape(1, -1), sequence_lens),
         hidden_size=network.units,

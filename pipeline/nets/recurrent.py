@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.nets import fused, handrolled
+from pipeline.nets import formulas, fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.settings import HELD_OPEN, Network
 
@@ -61,7 +61,7 @@ def stock_layer(settings: Network, **options: Any) -> Any:
 def _orthogonal(shape: tuple[int, int], dtype: Any = None) -> Tensor:
     """Keras's own would factorise in blocks that follow the size of the processor's caches."""
     rng = np.random.default_rng(random.getrandbits(64))  # seeded as Keras's initialisers are
-    return tf.constant(handrolled.orthogonal(rng, *shape).T, dtype)
+    return tf.constant(formulas.orthogonal(rng, *shape).T, dtype)
 
 
 class RecurrentLayer(keras.layers.Layer):

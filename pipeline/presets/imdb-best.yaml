@@ -45,3 +45,5 @@ models:
   baseline:
     cell: baseline
     input: ngrams
+    ngrams: 3
+    characters: 0

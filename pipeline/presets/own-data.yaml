@@ -26,7 +26,7 @@ split:
   test: 0.1
 
 verdict:
-  metric: accuracy  # or macro_f1, balanced_accuracy, average_precision, roc_auc, log_loss
+  metric: accuracy  # accuracy, macro_f1, balanced_accuracy, average_precision, roc_auc, log_loss
   focus: null  # the one class that matters
   margin: 0.01  # a model shown to be within this of the best is as good
 
@@ -54,24 +54,22 @@ inputs:
       file: null  # GloVe or word2vec text, for `start: file`
       scale: 0.3
 
-# A model trains for `epochs`, but for at least `min_steps` and at most `max_steps`.
-models:
-  handrolled:  # plain NumPy; all five networks take the keys under `&shared`, unless they have their own
+models:  # the networks take the keys under `&shared`, unless they have their own
+  handrolled:  # plain NumPy
     <<: &shared
       input: words
       units: 128
       readout: max
-      epochs: 6
-      min_steps: 600
-      max_steps: 8000
+      epochs: 6  # but at least min_steps, and about max_steps at most
+      min_steps: 250
+      max_steps: 5000
       batch_size: 32
       learning_rate: 0.004
       dropout: 0.3
       word_dropout: 0.15
       label_smoothing: 0.05
     cell: handrolled
-    learning_rate: 0.002
-  simple_rnn: {<<: *shared, cell: simple_rnn, learning_rate: 0.002}
+  simple_rnn: {<<: *shared, cell: simple_rnn}
   lstm: {<<: *shared, cell: lstm}
   gru: {<<: *shared, cell: gru}
   bilstm: {<<: *shared, cell: lstm, bidirectional: true}

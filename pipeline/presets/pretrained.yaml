@@ -13,24 +13,23 @@ inputs:
     pad: {length: 3000}
     encode: {kind: onehot}
 
-# A model trains for `epochs`, but for at least `min_steps` and at most `max_steps`.
-models:
-  handrolled:  # plain NumPy; all five networks take the keys under `&shared`, unless they have their own
+models:  # the networks take the keys under `&shared`, unless they have their own
+  handrolled:  # plain NumPy
     <<: &shared
       input: words
       units: 128
       readout: max
-      epochs: 6
-      min_steps: 600
-      max_steps: 8000
+      epochs: 10  # but at least min_steps, and about max_steps at most
+      min_steps: 250
+      max_steps: 5000
       batch_size: 32
       learning_rate: 0.004
-      dropout: 0.3
+      dropout: 0.4
       word_dropout: 0.1
-      label_smoothing: 0.05
+      label_smoothing: 0.1
+      weight_decay: 0.2
     cell: handrolled
-    learning_rate: 0.002
-  simple_rnn: {<<: *shared, cell: simple_rnn, learning_rate: 0.002}
+  simple_rnn: {<<: *shared, cell: simple_rnn}
   lstm: {<<: *shared, cell: lstm}
   gru: {<<: *shared, cell: gru}
   bilstm: {<<: *shared, cell: lstm, bidirectional: true}

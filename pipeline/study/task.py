@@ -71,5 +71,7 @@ class Task(Generic[P]):
         found = {}
         for name, (values, modules, unused) in (needs | dict(self.needs(settings))).items():
             stage = f"pipeline.{self.name}.{name.partition('-')[0]}"
-            found[name] = code_of(stage, *modules, skip=(*BYSTANDERS, *unused)) | {"values": values}
+            found[name] = code_of(
+                stage, "pipeline.numerics", *modules, skip=(*BYSTANDERS, *unused)
+            ) | {"values": values}
         return found

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import regex
 
-from pipeline.nets.inference import Dense, SavedStack, log_softmax
+from pipeline.nets.formulas import log_softmax
+from pipeline.nets.inference import Dense, SavedStack
 from pipeline.tagging.entities import best_valid, entities
 from pipeline.tagging.features import KINDS, PieceVectors, Sentences
 from pipeline.tagging.params import TaggerSettings

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.nets.inference import Dense, SavedStack, log_softmax
+from pipeline.nets.formulas import log_softmax
+from pipeline.nets.inference import Dense, SavedStack
 from pipeline.text.sequences import sorted_batches
 from pipeline.text.tokenizer import TOKENIZERS
 from pipeline.text.vocabulary import END, START, Vocabulary

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.classify.data.encoded import Encoded
 from pipeline.files import Arrays
-from pipeline.nets import handrolled
+from pipeline.nets import formulas, handrolled
 from pipeline.training.loop import Batch
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class HandRolledLearner:
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite
             for (index, labels), rate in zip(batches, rates.tolist(), strict=True):
                 run = self.network.forward(index, rng)
-                loss, d_scores = handrolled.cross_entropy(
+                loss, d_scores = formulas.cross_entropy(
                     run.scores, labels, self.settings.label_smoothing
                 )
                 self._update(self.network.backward(run, d_scores / len(labels)), rate)
