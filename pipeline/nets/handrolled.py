@@ -3,8 +3,8 @@
     h[t] = tanh(x[t] W + h[t-1] U + b)        scores = read_out(h) V + c
 
 Axes: T positions, B texts, D embedding features, H units, C outputs (one for two classes).
-Arrays are time first. `index` (B, T) holds token ids, and is negative at masked positions. The loss,
-which every network shares, is `formulas.cross_entropy`.
+Arrays are time first. `index` (B, T) holds token ids, and is negative at masked positions.
+The loss, which every network shares, is `formulas.cross_entropy`.
 """
 
 from dataclasses import dataclass
