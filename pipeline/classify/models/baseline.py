@@ -43,8 +43,8 @@ class Baseline(Kind):
     def describe(self, recipe: Recipe) -> str:
         letters = f" and {self.characters} characters" * (self.characters > 1)
         return (
-            f"No network: a linear SVM on which runs of up to {self.ngrams} tokens{letters} a text "
-            "holds (TF-IDF). A network has to beat this to be worth its cost."
+            f"No network: a linear SVM on TF-IDF of runs of up to {self.ngrams} tokens{letters}. "
+            "A network has to beat this to be worth its cost."
         )
 
     def trainer(self, data: Encoded) -> Callable[[Run], Trained]:

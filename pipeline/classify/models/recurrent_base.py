@@ -30,9 +30,10 @@ class RecurrentBase(Network, Neural):
     readout: Literal["last", "mean", "max"] = "max"
 
     def describe(self, recipe: Recipe) -> str:
-        shape = f"{self.layers}-layer " * (self.layers > 1) + "two-way " * self.bidirectional
+        shape = f" in each of {self.layers} layers" * (self.layers > 1)
+        shape += " each way" * self.bidirectional
         return (
-            f"{shape}{NAMES[self.cell]} with {self.units} units, over {self.vectors(recipe)}. It "
+            f"{NAMES[self.cell]} with {self.units} units{shape}, over {self.vectors(recipe)}. It "
             f"decides from the {READOUTS[self.readout]}."
         )
 
