@@ -36,7 +36,7 @@ inputs:
       dimension: 128
       start: skip_gram  # random | skip_gram (trained on the training part) | file | pretrained
       file: null  # GloVe or word2vec text, for `start: file`
-      scale: 1.0  # the starting table's standard deviation; about 0.03 suits `random`
+      scale: 0.3  # the starting table's standard deviation; about 0.03 suits `random`
       epochs: 5
       window: 12
   ngrams:
@@ -66,7 +66,7 @@ models:
       readout: max
       epochs: 4
       batch_size: 64
-      learning_rate: 0.008
+      learning_rate: 0.012
       word_dropout: 0.2
       clip: 0.25
     cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline | encoder

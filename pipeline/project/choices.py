@@ -13,8 +13,8 @@ from pipeline.text.recipe import Padding
 
 UNEVEN = 3  # the commonest class has at least this many times the rows of the rarest
 SAMPLE = 2000  # texts
-# Of English words, the default model's vocabulary has over 80% whole; of German or Spanish, half.
-WHOLE_WORDS = 0.72
+# The default model has over 90% of everyday English words whole, and half of German or Spanish.
+WHOLE_WORDS = 0.68
 
 
 def metric_for(data: Prepared) -> str:

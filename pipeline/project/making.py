@@ -83,10 +83,10 @@ def add_study(
         raise UserError(f"the {study} study cuts its parts from one file. Give --data alone.")
     values["corpus"].update({"file" if has_one_file else part: x for part, x in places.items()})
     values["corpus"].update(corpus)
-    if "encode" in values and pretrained:
-        lines = files and read_lines(files["train"], values["corpus"]["encoding"])
-        tokens = [line.split()[0] for line in lines or () if line.strip()]
-        values["encode"].update(choices.table_for(tokens) or {})
+    if "encode" in values:
+        lines = read_lines(files["train"], values["corpus"]["encoding"]) if files else []
+        table = pretrained and choices.table_for([x.split()[0] for x in lines if x.strip()])
+        values["encode"].update(table or {"start": "random", "model": None, "digest": None})
     if not (folder / "dvc.yaml").exists():
         init(folder)
     _write_pipeline(home, TEMPLATE / "studies" / study, values, files, places)

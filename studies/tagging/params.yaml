@@ -11,9 +11,10 @@ corpus:
   test: null
   encoding: utf-8
 
-encode:
-  start: random  # or pretrained, to add the frozen token table of `model`
-  model: null  # such as sentence-transformers/all-MiniLM-L6-v2, or a folder
+encode:  # the networks also read each token's vector from this frozen table
+  start: pretrained  # or random, with `model: null`, to do without
+  model: sentence-transformers/all-MiniLM-L6-v2  # on the Hugging Face hub, or a folder
+  digest: 0282115b214a838faa00c4d7b763e7cd351cc372906ec55a638c11f78838791f
 
 models:
   baseline:  # each word's most frequent tag
