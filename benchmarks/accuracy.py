@@ -69,7 +69,12 @@ COMPARED = {
     ),
     "sst2": Set("sst2_{}.csv", THREE, SENTENCES),
     "trec": Set("trec_{}.csv", TWO, SENTENCES),
-    "banking77": Set("banking77_{}.csv", TWO, "github.com/PolyAI-LDN/task-specific-datasets"),
+    "banking77": Set(
+        "banking77_{}.csv",
+        TWO,
+        "github.com/PolyAI-LDN/task-specific-datasets",
+        "--label-column category",
+    ),
 }
 SETS = COMPARED | {
     "nsmc": Set(

@@ -49,9 +49,8 @@ class TaggingNetwork(Model):
         spelling, _ = self.speller.call(*Inputs.embedded(self.tables["letters"].value, letters))
         parts = [rows_of(self.tables[kind].value, features[:, n]) for n, kind in enumerate(KINDS)]
         frozen = tf.ensure_shape(vectors, [None, self.pretrained])
-        rows = self.dropout(
-            tf.concat([*parts, spelling, frozen], -1), training=training
-        )  # (U, features)
+        rows = tf.concat([*parts, spelling, frozen], -1)  # (U, features)
+        rows = self.dropout(rows, training=training)
         outputs, _ = self.stack.call(rows, index, training=training)
         return self.head(self.dropout(outputs, training=training))
 

@@ -1,7 +1,7 @@
 """A linear SVM on TF-IDF of word and character n-grams.
 
-For each class, a feature is also scaled by the root of its naive-Bayes log ratio, after Wang and
-Manning (2012).
+Where classes are few, a feature is also scaled for each by the root of its naive-Bayes log ratio,
+after Wang and Manning (2012).
 """
 
 from collections.abc import Callable, Sequence
@@ -25,9 +25,8 @@ from pipeline.training.loop import Run, Trained
 
 MOST_WEIGHTS = 20_000_000
 MOST_NGRAMS = 2_000_000
-MOST_LETTERS = (
-    15_000_000  # in the training part; past that, words alone are as good and far quicker
-)
+MOST_LETTERS = 15_000_000  # in the training part; past that, their n-grams take gigabytes
+FEW_CLASSES = 20  # with more, each has too few rows for its naive-Bayes ratios to help
 LETTERS_READ = 3000  # of one text
 
 
@@ -77,7 +76,8 @@ class Baseline(Kind):
             raise UserError("no n-gram is frequent enough. In params.yaml, lower its min_count.")
         features = ngrams.side_by_side(blocks)
         del blocks, present
-        return weights | linear.fit_linear(features, data, self.strength, ngrams.by_evidence, run)
+        weigh = ngrams.by_evidence if data.outputs <= FEW_CLASSES else linear.as_it_is
+        return weights | linear.fit_linear(features, data, self.strength, weigh, run)
 
     def scorer(self, bundle: Bundle) -> Scorer:
         return partial(self._score, bundle.weights)
