@@ -137,15 +137,24 @@ def transposed(matrix: np.ndarray) -> np.ndarray:
     return result
 
 
-def _small(a: Any, b: Any, start: Any, out: Any) -> None:
+@inline
+def step_product(a: Any, b: Any, start: Any, out: Any, turn: int) -> None:
     """out = start + a @ b, where `b` fits in cache.
 
     `a` may have any strides; the rows of the others are contiguous. `start` is one row (a bias)
-    or one for each row of `out` (`out` itself accumulates).
+    or one for each row of `out` (`out` itself accumulates). An odd `turn` goes from right to left,
+    and so begins with the columns of `b` that the turn before left in the nearest cache.
     """
-    for left in range(0, out.shape[1], PANEL):
+    last = (out.shape[1] - 1) // PANEL
+    for visit in range(last + 1):
+        left = PANEL * (last - visit if turn % 2 else visit)
         right = left + PANEL
         _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])
+
+
+def _small(a: Any, b: Any, start: Any, out: Any) -> None:
+    """As `step_product`, compiled once for the callers that can afford a call."""
+    step_product(a, b, start, out, 0)
 
 
 small_product = kernel(_small, types.void(Matrix, Matrix, Matrix, Output), **UNCOUNTED)

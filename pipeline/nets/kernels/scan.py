@@ -13,7 +13,15 @@ import numpy as np
 
 from pipeline.nets.kernels.cells import step, step_back
 from pipeline.nets.kernels.compiler import inline, kernel
-from pipeline.nets.kernels.matmul import copy_row, empty, small_product, spaced, transposed, zeros
+from pipeline.nets.kernels.matmul import (
+    copy_row,
+    empty,
+    small_product,
+    spaced,
+    step_product,
+    transposed,
+    zeros,
+)
 from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
 
 SEQUENCE, LAST, MEAN, MAX = range(4)
@@ -100,7 +108,7 @@ def forward(
 
     for time in range(len(starts) - 1):
         alive = starts[time + 1] - starts[time]
-        small_product(state[:alive, :units], recurrent, recurrent_bias, z[:alive])
+        step_product(state[:alive, :units], recurrent, recurrent_bias, z[:alive], time)
         for row in range(alive):
             packed = starts[time] + row
             source, slot = lookup[positions[packed]], packed if training else 0
