@@ -7,7 +7,7 @@ tracking:
 
 dataset:
   test: false  # also score the official test split; this retrains nothing
-  unlabelled: false  # let word vectors and virtual adversarial training read 50,000 more reviews
+  unlabelled: false  # let the word vectors read 50,000 more reviews
   limit: null  # use a sample of this many reviews
 
 verdict:

@@ -31,6 +31,7 @@ from common import (
 from contestants import GATES
 
 from pipeline.classify.data import imdb
+from pipeline.numerics import PINS
 from pipeline.text import tokenizer
 from pipeline.text.sequences import Sequences, shuffled_batches
 from pipeline.text.vocabulary import Vocabulary, count
@@ -117,8 +118,9 @@ def save_batches(shape, path):
 
 
 def hire(names):
-    own = ("rnnlab", "keras_xla")
-    return {name: Worker(sys.executable if name in own else PEER_PYTHON) for name in names}
+    """rnnlab's libraries are held to one code path, as in its stages. The peers' are free."""
+    own = {"rnnlab": (sys.executable, ENVIRONMENT | PINS), "keras_xla": (sys.executable,)}
+    return {name: Worker(*own.get(name, [PEER_PYTHON])) for name in names}
 
 
 def prepare(workers, shape, train):

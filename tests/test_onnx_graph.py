@@ -1,13 +1,10 @@
-"""`tokenizer.json` against the Reader, and the ONNX graph against the kernels."""
+"""`tokenizer.json` against the WordReader, and the ONNX graph against the kernels."""
 
 import itertools
 import json
-import os
 import sys
 import unicodedata
 from functools import cache
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when ONNX Runtime starts
 
 import numpy as np
 import onnxruntime
@@ -17,16 +14,13 @@ from hypothesis import strategies as st
 from onnx import TensorProto
 from tokenizers import Tokenizer
 
-from pipeline.nets.inference import Dense, Stack
+from pipeline.nets.inference import Dense, SavedStack
 from pipeline.nets.onnx_graph import Graph, recurrent_scores
 from pipeline.nets.settings import Network
-from pipeline.text.recipe import Filtering, Padding, Reader
+from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.text.tokenizer import TOKENIZERS
-from pipeline.text.tokenizer_json import PAD_TOKEN, UNKNOWN_TOKEN, as_json, as_tokenizer
+from pipeline.text.tokenizer_json import PAD_TOKEN, UNKNOWN_TOKEN, as_json
 from pipeline.text.vocabulary import MARKS, Vocabulary
-
-if hasattr(onnxruntime, "disable_telemetry_events"):
-    onnxruntime.disable_telemetry_events()
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 SIDES = ("front", "back")
@@ -64,10 +58,13 @@ def encode(tokenizer, texts):
     }
 
 
+def as_tokenizer(*recipe):
+    return Tokenizer.from_str(json.dumps(as_json(*recipe))).compile()
+
+
 def hold_to_reader(filtering, padding, words, texts):
-    saved = as_tokenizer(filtering, padding, words).to_str()
-    found = Tokenizer.from_str(saved).compile().encode_batch(texts)
-    expected = [ids.tolist() for ids in Reader(filtering, padding, words)(texts)]
+    found = as_tokenizer(filtering, padding, words).encode_batch(texts)
+    expected = [ids.tolist() for ids in WordReader(filtering, padding, words)(texts)]
     width = max(map(len, expected))
     for text, ours, theirs in zip(texts, found, expected, strict=True):
         spare = [0] * (width - len(theirs))
@@ -168,14 +165,14 @@ def start(model):
 @cache
 def both_readers(unknown, length, side, cut):
     recipe = Filtering(unknown=unknown), Padding(length=length, side=side, cut=cut), WORDS
-    return Reader(*recipe), as_tokenizer(*recipe).compile()
+    return WordReader(*recipe), as_tokenizer(*recipe)
 
 
 def hold_to_kernels(network, embedding, readout, masking=True, recipe=("mark", 400, *SIDES)):
     weights, (reader, tokenizer) = random_weights(network, embedding), both_readers(*recipe)
     options = {"readout": readout, "masking": masking, "padding": reader.padding}
     session = start(build(network, weights, drop_unknown=recipe[0] == "drop", **options))
-    stack, head = Stack(network, weights), Dense(weights, "head")
+    stack, head = SavedStack(network, weights), Dense(weights, "head")
     for texts in (TEXTS, TEXTS[:1], ["", " "], ["xyzzy"]):
         index = reader.padding.batch(reader(texts), np.arange(len(texts)), masking)
         expected = head(stack(stack.project(weights.get("embedding")), index, readout)[0])

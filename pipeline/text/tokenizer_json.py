@@ -6,7 +6,6 @@ lone surrogate. And it normalizes and lower-cases by its own version of Unicode,
 on a character that was added or changed between the two versions.
 """
 
-import json
 import re
 import sys
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from functools import cache
 from typing import Any
 
 import regex
-import tokenizers
 
 from pipeline.text.recipe import Filtering, Padding
 from pipeline.text.tokenizer import _BY_CHARACTER, _MIXED, _PUNCTUATION
@@ -72,13 +70,6 @@ def as_json(filtering: Filtering, padding: Padding, words: Sequence[str]) -> dic
             "unk_token": UNKNOWN_TOKEN,
         },
     }
-
-
-def as_tokenizer(
-    filtering: Filtering, padding: Padding, words: Sequence[str]
-) -> tokenizers.Tokenizer:
-    """Its `save` writes format 2.0, which releases before 1.0 refuse. `as_json` suits them all."""
-    return tokenizers.Tokenizer.from_str(json.dumps(as_json(filtering, padding, words)))
 
 
 def _mixed(alphabet: set[str]) -> Rule:
