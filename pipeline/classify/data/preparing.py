@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 
 FATES = ("kept", "empty", "unlabelled", "duplicate", "in conflict", "shared with test")
 FILES = {"train": "training", "validation": "validation", "test": "test"}
-MOST_CELLS = 25_000_000  # held-out rows times classes: each seed keeps that many probabilities
+MOST_CELLS = 20_000_000  # held-out rows times classes: each seed keeps that many probabilities
 
 
 @dataclass(frozen=True)
