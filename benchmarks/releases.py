@@ -4,7 +4,7 @@ repro     the default `dvc repro` from nothing, in a new project of each; only w
 rerun     the overhead of changing one setting of a small model, and running `dvc repro` again
 label     25,000 raw reviews through `simple_rnn`, on one core
 
-The last two use the projects of `repro`, or else a copy of each checkout's own finished run.
+The last two use the projects of `repro`, or else projects with just their own two models.
 
 Usage: python benchmarks/releases.py OLD_CHECKOUT [repro] [rerun] [label]
 """
@@ -12,7 +12,6 @@ Usage: python benchmarks/releases.py OLD_CHECKOUT [repro] [rerun] [label]
 import ctypes
 import os
 import resource
-import shutil
 import statistics
 import sys
 import tempfile
@@ -40,24 +39,24 @@ from pipeline.files import read_json, write_json
 from pipeline.params import edit_yaml, read_yaml, yaml_text
 
 SMALL, LABELLER = "book_embedding_rnn", "simple_rnn"
-RUN = "params.yaml", "dvc.lock", ".dvc/cache", "artifacts", "models", "reports"
 ADOPT_ORPHANS = 36  # prctl's PR_SET_CHILD_SUBREAPER
 
 
 class Release:
     def __init__(self, checkout, python, project):
-        self.checkout, self.python, self.project = checkout, python, project
+        self.python, self.project = python, project
         path = os.pathsep.join([str(python.parent), ENVIRONMENT["PATH"]])
         self.environment = ENVIRONMENT | {"PATH": path, "PYTHONPATH": str(checkout)}
         call(["rnnlab", "init", project], project.parent, self.environment)
 
-    def take_finished_run(self):
-        """Without MLflow's store, whose paths lead back to the checkout."""
-        for source in (self.checkout / name for name in RUN):
-            if not source.exists():
-                sys.exit(f"{source} is missing. Run `dvc repro` there, or name the part `repro`.")
-            target = self.project / source.relative_to(self.checkout)
-            (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+    def run_two_models(self):
+        """The labeller's speed does not depend on its weights, so it hardly trains."""
+        values = read_yaml(file := self.project / "params.yaml")
+        models = values["models"] = {name: values["models"][name] for name in (LABELLER, SMALL)}
+        values["inputs"] = {x["input"]: values["inputs"][x["input"]] for x in models.values()}
+        models[LABELLER]["epochs"] = 1
+        values["inputs"][models[LABELLER]["input"]]["encode"]["start"] = "random"
+        write_json(file, values)
         self.repro()
 
     def repro(self):
@@ -121,7 +120,7 @@ def main(old, parts, scratch):
     ]
     if "repro" not in parts:
         for release in releases:
-            release.take_finished_run()
+            release.run_two_models()
     if releases[0].work() != releases[1].work():
         print("The two differ in their models, epochs or seeds, so this is not the same work.")
     header("Medians, and each ratio's range", "", "Old", "New", "Times as fast")

@@ -32,11 +32,9 @@ def ui(experiment: str, verdict: Mapping[str, Any] | None, port: int) -> None:
     # Without the workflow type, MLflow opens on an empty page of traces.
     query = {"workflowType": "machine_learning"}
     if verdict:
-        metric = f"metrics.`validation_{verdict['metric']}`"
         query["searchFilter"] = f"tags.current != 'false' and tags.checkout = '{store.checkout}'"
-        query["orderByKey"] = metric
+        query["orderByKey"] = f"metrics.`validation_{verdict['metric']}`"
         query["orderByAsc"] = "false" if verdict["higher_is_better"] else "true"
-        query["selectedColumns"] = f"attributes.`Dataset`,attributes.`Version`,{metric}"
     page = f"#/experiments/{store.experiment_id}/runs?{urlencode(query, quote_via=quote)}"
     if store.uri.startswith("http"):
         print(f"Open {store.uri.rstrip('/')}/{page}")
