@@ -28,8 +28,9 @@ def cross_entropy(
         losses = -truth * special.log_expit(scores) - (1 - truth) * special.log_expit(-scores)
         return float(losses.sum()), special.expit(scores) - truth
     if outputs == 1:  # a sigmoid is a softmax whose first score is held at zero
-        scores = np.hstack([np.zeros_like(scores), scores])
+        scores = np.concatenate([np.zeros(scores.shape, scores.dtype), scores], axis=1)
     log_p = log_softmax(scores)
     truth = (np.arange(scores.shape[1]) == labels[:, None]).astype(scores.dtype)
-    truth = truth * (1 - smoothing) + smoothing / scores.shape[1]
-    return float(-(truth * log_p).sum()), (np.exp(log_p) - truth)[:, -outputs:]
+    if smoothing:
+        truth = truth * (1 - smoothing) + smoothing / scores.shape[1]
+    return -float((truth * log_p).sum()), (np.exp(log_p) - truth)[:, -outputs:]

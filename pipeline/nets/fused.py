@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.nets import formulas
+from pipeline.nets import formulas, unsafe
 from pipeline.nets.backend import tf
 from pipeline.nets.formulas import log_softmax
 from pipeline.nets.kernels.layer import Layer
@@ -22,6 +22,7 @@ from pipeline.nets.kernels.softmax import Softmax
 
 Tensor = Any
 Pass = tuple[np.ndarray, Callable[[np.ndarray], list[np.ndarray]]]  # a result and its derivative
+unsafe.convert_results_quickly(tf)
 
 
 def _shaped(tensors: Sequence[Tensor], likes: Sequence[Tensor]) -> list[Tensor]:
@@ -155,7 +156,7 @@ def label_loss(
         scores, back = _dense(*arrays) if head else (arrays[0], lambda d: [d])
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite
             loss, d_scores = formulas.cross_entropy(scores, labels, smoothing)
-            return [np.float32(loss), *back(np.ascontiguousarray(d_scores))]
+            return [np.array(loss, np.float32), *back(np.ascontiguousarray(d_scores))]
 
     @tf.custom_gradient
     def apply(*inputs: Tensor) -> Any:

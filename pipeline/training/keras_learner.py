@@ -1,6 +1,7 @@
 """The one Keras training step, which serves all four tasks."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,8 +89,12 @@ class KerasLearner:
         self.carried = model.first_state()
         self._pending: Iterator[Batch] = iter(())
         self._example: Batch = ()
-        signature = [tf.TensorSpec([None]), [tf.TensorSpec(part.shape) for part in self.carried]]
-        self._graph = tf.function(self._steps, input_signature=signature, autograph=False)
+
+    @cached_property
+    def _graph(self) -> Any:
+        """Traced once the first batch has shown its types."""
+        signature = tf.TensorSpec([None]), [tf.TensorSpec(part.shape) for part in self.carried]
+        return tf.function(self._steps, autograph=False).get_concrete_function(*signature)
 
     def train(
         self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool
@@ -97,7 +102,7 @@ class KerasLearner:
         self._pending, self._example = iter(batches), batches[0]
         carried = self.model.first_state() if fresh else self.carried
         with self.optimizer.running():
-            total, count, self.carried = self._graph(rates, carried)
+            total, count, self.carried = self._graph(tf.constant(rates, tf.float32), carried)
         return float(total), float(count)
 
     def _next_batch(self) -> Batch:

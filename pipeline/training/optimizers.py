@@ -63,32 +63,39 @@ class FusedOptimizer:
         self.moments = [zeros(rows, planes * width) for rows, width in self.shapes]
         self.every_row = [np.arange(rows, dtype=np.int32) for rows, _ in self.shapes]
         self.steps = 0
+        self._held: list[Tensor] = []  # the memory behind the views
         self._views: list[np.ndarray] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """The steps go inside this."""
-        held = [variable.value.value() for variable in self.variables]
-        self._views = list(map(unsafe.writable_view, held, self.shapes))
+        assigned = self._follow_weights()
         # Handing a step's many small operations between threads costs more than they do.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
             yield
-        after = [variable.value.value() for variable in self.variables]
-        if list(map(unsafe.address, held)) != list(map(unsafe.address, after)):
+        if assigned and self._follow_weights():  # a graph that moves one does so at once
             raise RuntimeError(
                 "TensorFlow moved a weight. Read it with `Inputs.embedded` or `rows_of`."
             )
 
+    def _follow_weights(self) -> bool:
+        """Point the views at the weights' memory, and return whether that has moved."""
+        now = [variable.value.value() for variable in self.variables]
+        if moved := list(map(unsafe.address, now)) != [view.ctypes.data for view in self._views]:
+            self._held, self._views = now, list(map(unsafe.writable_view, now, self.shapes))
+        return moved
+
     def apply(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         sparse = [n for n, g in enumerate(gradients) if isinstance(g, tf.IndexedSlices)]
 
-        def update(rate: np.ndarray, *arrays: np.ndarray) -> None:
+        def update(rate: np.ndarray, *arrays: np.ndarray) -> tuple[()]:
             pairs = zip(arrays, self.shapes, strict=False)
             rows = [x.reshape(-1, width) for x, (_, width) in pairs]
             slots = list(self.every_row)
             for n, ids in zip(sparse, arrays[len(gradients) :], strict=True):
                 rows[n], slots[n] = optimizer.merge_rows(ids, rows[n], len(slots[n]))
             self._step(rows, slots, float(rate))
+            return ()
 
         values = [g.values if n in sparse else g for n, g in enumerate(gradients)]
         tf.numpy_function(update, [rate, *values, *(gradients[n].indices for n in sparse)], [])

@@ -19,6 +19,7 @@ from pipeline.nets.kernels.compiler import inline
 from pipeline.nets.kernels.simd import if_less
 
 Strip = Any
+Constants = tuple[tuple[int, ...], ...]
 TANH, RELU, SIGMOID, SIMPLE_GRU, GRU, LSTM = range(6)
 
 
@@ -28,6 +29,13 @@ class Cell(NamedTuple):
     code: int
     states: int
     kept: int
+
+    def constants(self) -> Constants:
+        """Each number as a tuple's length, which Numba knows as it compiles.
+
+        A cell so gets a time loop of its own, with no branch and no register spent on the others.
+        """
+        return tuple((0,) * number for number in self)
 
 
 CELLS = {

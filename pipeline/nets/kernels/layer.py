@@ -37,7 +37,7 @@ class Layer:
     """
 
     def __init__(self, cell: str, weights: Sequence[np.ndarray]) -> None:
-        self.cell, self.codes, self.units = cell, tuple(CELLS[cell]), len(weights[1])
+        self.cell, self.codes, self.units = cell, CELLS[cell].constants(), len(weights[1])
         self.directions = [
             self._direction(*weights[at : at + 3]) for at in range(0, len(weights), 3)
         ]
@@ -69,7 +69,7 @@ class Layer:
     ) -> tuple[np.ndarray, np.ndarray, list[Any]]:
         """Return the outputs (B * T or B, directions * H), the final state and the traces."""
         count, mode = len(self.directions), scan.READOUTS[readout]
-        shape = (count, len(index), self.codes[1] * self.units)
+        shape = (count, len(index), CELLS[self.cell].states * self.units)
         if state is not None and state.shape != shape:
             raise ValueError(f"the initial state has shape {state.shape}, not {shape}")
         state = np.zeros(shape, np.float32) if state is None else state.copy()

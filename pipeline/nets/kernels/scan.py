@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.nets.kernels.cells import step, step_back
+from pipeline.nets.kernels.cells import Constants, step, step_back
 from pipeline.nets.kernels.compiler import inline, kernel
 from pipeline.nets.kernels.matmul import (
     copy_row,
@@ -79,7 +79,7 @@ def _read_out(readout: int, time: int, h: Any, out: Any, peak_time: Any) -> None
 
 @kernel
 def forward(
-    cell: tuple[int, int, int],
+    cell: Constants,
     readout: int,
     backwards: bool,
     projected: np.ndarray,
@@ -95,14 +95,14 @@ def forward(
     `both_outputs` starts as zeros, with B * T rows for a whole sequence and otherwise B.
     With `training`, returns the trace that `backward` needs.
     """
-    code, states, planes = cell
+    code, states, planes = len(cell[0]), len(cell[1]), len(cell[2])
     units, gates = recurrent.shape
     outputs = both_outputs[:, units:] if backwards else both_outputs[:, :units]
     order, lengths, starts, positions = pack(index, len(projected), backwards)
     texts, lookup = len(order), index.reshape(-1)
     before = empty(len(positions) if training else 0, states * units)
     kept = empty(len(positions) if training else 1, planes * units)
-    state, z, peak_time = empty(texts, states * units), spaced(texts, gates), zeros(texts, units)
+    state, z, peak_time = spaced(texts, states * units), spaced(texts, gates), zeros(texts, units)
     for row in range(texts):
         copy_row(carried, order[row], state, row)
 
@@ -142,7 +142,7 @@ def forward(
 
 @kernel
 def backward(
-    cell: tuple[int, int, int],
+    cell: Constants,
     readout: int,
     backwards: bool,
     trace: Any,
@@ -154,13 +154,13 @@ def backward(
     d_projected: np.ndarray,
 ) -> Any:
     """Take `d_carried` back to the start in place, add to `d_projected`, return dU and its bias."""
-    code, states, _ = cell
+    code, states = len(cell[0]), len(cell[1])
     order, lengths, starts, positions, before, kept, peak_time = trace
     units, gates = recurrent.shape
     d_outputs = d_both_outputs[:, units:] if backwards else d_both_outputs[:, :units]
     texts, lookup, back = len(order), index.reshape(-1), transposed(recurrent)
     d_recurrent, d_bias = zeros(units, gates), zeros(1, gates)
-    d, pending = empty(texts, states * units), spaced(PENDING + texts, gates)
+    d, pending = spaced(texts, states * units), spaced(PENDING + texts, gates)
     ones = np.ones((1, len(pending)), np.float32)
     for row in range(texts):
         copy_row(d_carried, order[row], d, row)
