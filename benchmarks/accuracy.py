@@ -1,8 +1,9 @@
 """What `rnnlab init` and `dvc repro` give on public sets, beside four peers on the same rows.
 
-Usage: python benchmarks/accuracy.py [ours] [emotion] [sst2] [trec] [banking77] [nsmc] [goemotions]
+Usage: python benchmarks/accuracy.py [ours] [emotion] [sst2] [trec] [banking77]
+                                     [nsmc] [goemotions] [imdb-best]
 
-`ours` leaves the peers out, and so do the last two sets, which run only when they are named.
+`ours` leaves the peers out, and so do the last three, which run only when they are named.
 Projects and trained peers stay in .rnnlab/accuracy; delete a set's folder there to run it anew.
 Speeds are measured in every run. Sets that were not named keep their earlier results.
 """
@@ -90,6 +91,7 @@ SETS = COMPARED | {
         "--no-header --text-column 1 --label-column 2 --label-separator ,",
         "macro_f1",
     ),
+    "imdb-best": Set("", (), "the preset's own download", "--preset imdb-best"),
 }
 
 
@@ -206,7 +208,7 @@ def markdown(results):
     blocks = [comparison(compared), NOTE] if compared else []
     runs = [["Set", "Chosen by", "Winner", "Best recurrent model", "Whole run, seconds"]]
     for name, x in results.items():
-        seconds = f"{x['wall_seconds']:.0f}" if x["wall_seconds"] else "interrupted"
+        seconds = f"{x['wall_seconds']:.0f}" if x["wall_seconds"] else "not timed"
         runs.append([name, x["chosen_by"], x["winner"], x["rows"]["recurrent"]["model"], seconds])
     blocks.append(table(*runs))
     for name in (name for name in results if name not in COMPARED):

@@ -28,6 +28,7 @@ IMPORTS = {
     "numba": "pipeline.nets.inference",
     "scikit-learn": "sklearn.metrics",
 }
+FINGERPRINTS = Path("artifacts/fingerprints")
 IDLE = 120  # seconds; a program that calls DVC's API may live on after a failed run
 
 
@@ -85,7 +86,8 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
     for stream in range(3):  # or whoever reads DVC's output would wait for this process
         os.dup2(nowhere, stream)
     gc.disable()  # it would scan the modules again and again as they load
-    while select.select([listener.fileno(), dvc], [], [], IDLE)[0] == [listener.fileno()]:
+    _exit_after(lambda: select.select([dvc], [], []))  # also in the middle of an import
+    while select.select([listener], [], [], IDLE)[0]:
         with listener.accept()[0] as connection:
             if not _is_ours(connection):
                 continue
@@ -103,34 +105,47 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
                 _become_stage(run, request["arguments"], streams, connection)
             for stream in streams:
                 os.close(stream)
+        if request["arguments"][0].endswith(
+            ".split"
+        ):  # it leaves a core idle, and training follows
+            with suppress(Exception):
+                _import_libraries(*FINGERPRINTS.glob("train-*"))
         os.waitpid(child, 0)
         if request["arguments"][0].endswith(".track"):  # the last stage
             return
 
 
+def _exit_after(wait: Callable[[], object]) -> None:
+    def watch() -> None:
+        wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _import_for(stage: str, *key: str) -> None:
     import_module(f"pipeline.{stage}")
-    name = stage.rpartition(".")[2]
-    if name in ("train", "track"):
-        import_module("pipeline.tracking.store").import_mlflow()
-    fingerprint = Path("artifacts/fingerprints", "-".join([name, *key]))
-    for library in json.loads(fingerprint.read_bytes())["libraries"].keys() & IMPORTS.keys():
-        if library != "keras" or name == "train":  # few models need it to predict
-            import_module(IMPORTS[library])
+    _import_libraries(FINGERPRINTS / "-".join([stage.rpartition(".")[2], *key]))
+
+
+def _import_libraries(*fingerprints: Path) -> None:
+    for fingerprint in fingerprints:
+        stage = fingerprint.name.partition("-")[0]
+        if stage in ("train", "track"):
+            import_module("pipeline.tracking.store").import_mlflow()
+        for library in json.loads(fingerprint.read_bytes())["libraries"].keys() & IMPORTS.keys():
+            if library != "keras" or stage == "train":  # few models need it to predict
+                import_module(IMPORTS[library])
 
 
 def _become_stage(
     run: Stage, arguments: list[str], streams: list[int], client: socket.socket
 ) -> NoReturn:
-    def end_with_client() -> None:
-        client.recv(1)
-        os._exit(1)
-
     code: Any = 1
     try:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
-        threading.Thread(target=end_with_client, daemon=True).start()
+        _exit_after(lambda: client.recv(1))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.enable()
         run(*arguments)

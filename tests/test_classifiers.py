@@ -64,6 +64,28 @@ def test_every_learner_takes_the_steps_of_stock_keras(options, monkeypatch):
             np.testing.assert_allclose(learner.weights()[name], theirs, atol=2e-5)
 
 
+def test_weights_that_were_assigned_between_steps_go_on_learning():
+    settings, data = set_up(cell="gru", optimizer="sgd", dropout=0.0)
+    learner, rates = new_learner(settings, data, 0), np.full(2, 0.1, np.float32)
+    steps, start = list(batches(settings, data, np.random.default_rng(0)))[:2], learner.weights()
+    learner.train(steps, rates, True)
+    first = learner.weights()
+    learner.model.set_named_weights(start)
+    learner.train(steps, rates, True)
+    np.testing.assert_equal(learner.weights(), first)
+
+
+def test_a_graph_that_moves_a_weight_is_refused(monkeypatch):
+    """The optimiser would write to memory that the network no longer reads."""
+    monkeypatch.setattr("pipeline.nets.recurrent.SMALL_TABLE", 0)
+    monkeypatch.setattr(
+        "pipeline.nets.recurrent.rows_of", lambda table, ids: table.sparse_read(ids)
+    )
+    settings, data = set_up(cell="gru")
+    with pytest.raises(RuntimeError, match="moved a weight"):
+        train(settings, data)
+
+
 def test_a_frozen_embedding_is_saved_as_it_began():
     settings, data = set_up(cell="gru", freeze_embedding=True, weight_decay=0.5, epochs=1)
     weights = train(settings, data).bundle.weights

@@ -63,6 +63,14 @@ def test_it_equals_simple_rnn_and_autodiff(readout, embedded, outputs):
         np.testing.assert_allclose(gradient, tf.convert_to_tensor(theirs[name]), atol=1e-5)
 
 
+def test_of_equal_maxima_the_first_token_gets_the_gradient():
+    weights = random_weights(False, 1, float)
+    weights[handrolled.U][:] = 0
+    weights[handrolled.W][:] = -1  # so every token leaves the same state
+    _, gradients = loss_and_gradients(handrolled.HandRolledRNN(weights, "max"))
+    assert np.flatnonzero(gradients[handrolled.W].any(axis=1)).tolist() == [2, 3, 5]
+
+
 def test_a_cut_gradient_stops_that_many_tokens_back():
     weights = random_weights(False, 1, float)
     full, long, cut = (

@@ -113,7 +113,7 @@ def test_no_vocabulary_keeps_a_long_number():
     st.sampled_from(["drop", "mark"]),
     SIDES,
 )
-def test_reading_in_bulk_gives_the_same_ids(texts, tokens, unknown, cut):
+def test_reading_in_bulk_gives_the_same_ids_and_counts(texts, tokens, unknown, cut):
     words = Vocabulary.of(map(tokenizer.TOKENIZERS[tokens], texts[::2])).words
     recipe = (
         Filtering(tokens=tokens, unknown=unknown, skip_top=5),
@@ -123,4 +123,6 @@ def test_reading_in_bulk_gives_the_same_ids(texts, tokens, unknown, cut):
     texts = [*texts, " ".join(map(str, range(700)))]  # enough runs for the table to grow
     with mock.patch.multiple(bulk_reader, WORTH_IT=0):
         ours = bulk_reader.BulkReader(*recipe)(texts)
+        counts = bulk_reader.BulkReader(*recipe).count(texts)
+    assert counts == Counter(token for x in texts for token in tokenizer.TOKENIZERS[tokens](x))
     assert list(map(list, ours)) == list(map(list, WordReader(*recipe)(texts)))

@@ -1,14 +1,14 @@
 """Stage `vocabulary`: count the training part's words, or take a pretrained model's tokens."""
 
 from pipeline import params
+from pipeline.classify.data.bulk_reader import BulkReader
 from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.data.parts import read_texts
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.files import write_bytes, write_json
 from pipeline.text import pretrained
-from pipeline.text.tokenizer import TOKENIZERS
-from pipeline.text.vocabulary import Vocabulary, count
+from pipeline.text.vocabulary import Vocabulary
 
 
 def main(name: str) -> None:
@@ -17,7 +17,7 @@ def main(name: str) -> None:
         write_bytes(target, pretrained.fetch(model, pretrained.TOKENIZER).read_bytes())
         return
     settings = recipe.vocabulary
-    counts = count(map(TOKENIZERS[settings.tokens], read_texts("train")))
+    counts = BulkReader(settings, recipe.pad, []).count(read_texts("train"))
     words = Vocabulary.rank(counts, settings.num_words, settings.min_count)
     if not (kept := len(Vocabulary(words, settings.skip_top).ids)):
         raise UserError(

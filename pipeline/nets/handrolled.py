@@ -49,7 +49,7 @@ class Pass:
     x: np.ndarray  # (tokens, D), after dropout; the rows of W when one-hot
     x_kept: np.ndarray  # its dropout mask
     h: np.ndarray  # (T + 1, B, H), starting with the zero state
-    summary: np.ndarray  # (B, H), after dropout
+    summary: np.ndarray  # (B, H), before dropout
     summary_kept: np.ndarray
     scores: np.ndarray  # (B, C)
 
@@ -83,10 +83,8 @@ class HandRolledRNN:
 
         summary = self._read_out(h[1:], live)
         summary_kept = self._dropout_mask(summary, rng)
-        summary = summary * summary_kept
-        return Pass(
-            tokens, places, live, x, x_kept, h, summary, summary_kept, summary @ w[V] + w[C]
-        )
+        scores = (summary * summary_kept) @ w[V] + w[C]
+        return Pass(tokens, places, live, x, x_kept, h, summary, summary_kept, scores)
 
     def backward(self, run: Pass, d_scores: np.ndarray) -> Arrays:
         """Backpropagation through time: the gradient of every weight."""
@@ -116,7 +114,7 @@ class HandRolledRNN:
         where = (np.ones(len(d), d.dtype), run.places[first:].ravel(), np.arange(len(d) + 1))
         d_from_input = sparse.csc_array(where, shape=(len(run.tokens), len(d))) @ d
         gradients = {
-            V: run.summary.T @ d_scores,
+            V: (run.summary * run.summary_kept).T @ d_scores,
             C: d_scores.sum(axis=0),
             U: h[:-1].reshape(-1, units).T @ d,
             B: d_from_input.sum(axis=0),
@@ -149,9 +147,11 @@ class HandRolledRNN:
         d = np.zeros_like(h)
         if self.readout == "last":
             d[-1] = d_summary
-        else:  # only the position of each maximum matters
-            is_peak = (h == self._read_out(h, run.live)) & run.live[..., None]
-            np.put_along_axis(d, is_peak.argmax(axis=0)[None], d_summary[None], axis=0)
+        else:  # only the first position that reaches each maximum matters
+            time, text, unit = np.unravel_index(np.flatnonzero(h == run.summary), h.shape)
+            first = np.full(d_summary.shape, len(h) - 1)
+            np.minimum.at(first, (text, unit), np.where(run.live[time, text], time, len(h)))
+            np.put_along_axis(d, first[None], d_summary[None], axis=0)
         return d
 
     def _dropout_mask(self, like: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:

@@ -1,32 +1,51 @@
 """Reading many texts at once. The rule for tokens stays the tokenizer's; it is only asked less."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from pipeline.text.recipe import WordReader
 from pipeline.text.sequences import Sequences
+from pipeline.text.vocabulary import count
 
 AT_ONCE = 8192  # texts
 WORTH_IT = 200_000  # characters
 
 
+def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(texts)
+    while chunk := list(itertools.islice(remaining, AT_ONCE)):
+        yield chunk
+
+
 class BulkReader(WordReader):
     def __call__(self, texts: Iterable[str]) -> Sequences:
-        remaining, parts = iter(texts), []
-        while chunk := list(itertools.islice(remaining, AT_ONCE)):
-            size = sum(map(len, chunk))
-            # Where few words are ASCII, or spaces are tokens, few runs would recur.
-            sample = "".join(chunk[:: len(chunk) // 20 + 1])
-            recurring = len(sample.encode("ascii", "ignore")) >= 0.9 * len(sample)
-            if size >= WORTH_IT and recurring and self.tokenize("a a") == ["a", "a"]:
-                parts.append(self._by_runs(chunk))
-            else:
-                parts.append(super().__call__(chunk))
+        plainly = super().__call__
+        parts = [self._by_runs(x) if self._runs_pay(x) else plainly(x) for x in _chunks(texts)]
         return (
             parts[0] if len(parts) == 1 else Sequences.joined([x for part in parts for x in part])
         )
+
+    def count(self, texts: Iterable[str]) -> Counter[str]:
+        """How often each token occurs, whether the vocabulary has it or not."""
+        counts: Counter[str] = Counter()
+        for chunk in _chunks(texts):
+            if not self._runs_pay(chunk):
+                counts.update(count(map(self.tokenize, chunk)))
+                continue
+            numbers, _, words = self._runs(chunk)
+            for word, times in zip(words, np.bincount(numbers).tolist(), strict=True):
+                for token in self.tokenize(word):
+                    counts[token] += times
+        return counts
+
+    def _runs_pay(self, texts: Sequence[str]) -> bool:
+        """Where few words are ASCII, or spaces are tokens, few runs would recur."""
+        sample = "".join(texts[:: len(texts) // 20 + 1])
+        recurring = len(sample.encode("ascii", "ignore")) >= 0.9 * len(sample)
+        return sum(map(len, texts)) >= WORTH_IT and recurring and self.tokenize("a a") == ["a", "a"]
 
     def _role(self, character: str) -> int:
         from pipeline.nets.kernels.runs import ALONE, JOINS, SKIPPED
@@ -35,8 +54,8 @@ class BulkReader(WordReader):
             return JOINS
         return ALONE if self.tokenize(character) else SKIPPED
 
-    def _by_runs(self, texts: Sequence[str]) -> Sequences:
-        """Cut the texts wherever no token can span, and tokenise each distinct run once."""
+    def _runs(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """Cut wherever no token can span: each run's number, each text's end, and the runs."""
         from pipeline.nets.kernels import runs
 
         roles = np.array([self._role(chr(byte)) for byte in range(128)], np.uint8)
@@ -52,6 +71,13 @@ class BulkReader(WordReader):
             x.decode(errors="surrogatepass")
             for x in distinct.tobytes().split(bytes([runs.BETWEEN]))[1:]
         ]
+        return numbers, stops, words
+
+    def _by_runs(self, texts: Sequence[str]) -> Sequences:
+        """Tokenise each distinct run once."""
+        from pipeline.nets.kernels import runs
+
+        numbers, stops, words = self._runs(texts)
         known, encode = self.vocabulary.ids, self.vocabulary.encode
         each = Sequences.of(
             [known[x]] if x in known and x.isascii() else encode(self.tokenize(x)) for x in words
