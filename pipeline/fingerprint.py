@@ -17,7 +17,7 @@ PACKAGE = Path(__file__).parent
 # The distributions whose version can change a result, by the name under which they are imported.
 LIBRARIES = {
     "dateutil": ["python-dateutil"],
-    "keras": ["keras"],
+    "keras": ["keras", "tensorflow"],  # its backend
     "matplotlib": ["matplotlib"],
     "numba": ["numba", "llvmlite"],
     "numpy": ["numpy"],
@@ -28,7 +28,6 @@ LIBRARIES = {
     "regex": ["regex"],
     "scipy": ["scipy"],
     "sklearn": ["scikit-learn", "scipy"],
-    "tensorflow": ["tensorflow"],
     "tokenizers": ["tokenizers"],
 }
 # These watch, check or schedule the work. No edit to them changes what a stage computes.

@@ -220,3 +220,14 @@ def test_narrower_registers_give_the_same_results():
         command, env=os.environ | generic, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_the_kernels_load_without_tensorflow():
+    code = "import sys, pipeline.nets.inference; sys.exit('tensorflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("value", [np.arange(6.0).reshape(2, 3).T, np.array(True), np.array(["é"])])
+def test_the_short_cut_for_callbacks_changes_no_result(value):
+    found = tf.function(lambda: tf.numpy_function(lambda: value, [], tf.as_dtype(value.dtype)))()
+    np.testing.assert_array_equal(found.numpy(), tf.constant(value).numpy())
