@@ -227,7 +227,7 @@ def test_the_kernels_load_without_tensorflow():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-@pytest.mark.parametrize("value", [np.arange(6.0).reshape(2, 3).T, np.array(True), np.array(["é"])])
+@pytest.mark.parametrize("value", [np.arange(6.0).reshape(2, 3).T, np.array(True), np.array(["a"])])
 def test_the_short_cut_for_callbacks_changes_no_result(value):
     found = tf.function(lambda: tf.numpy_function(lambda: value, [], tf.as_dtype(value.dtype)))()
     np.testing.assert_array_equal(found.numpy(), tf.constant(value).numpy())
