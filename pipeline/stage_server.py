@@ -93,7 +93,8 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
                 continue
             message, streams, _, _ = socket.recv_fds(connection, 2**20, 3)
             request = json.loads(message)
-            if request["arguments"][0].endswith(".check"):  # a new run, perhaps of new code
+            stage = request["arguments"][0].rpartition(".")[2]
+            if stage == "check":  # a new run, perhaps of new code
                 return
             os.chdir(request["folder"])
             os.environ.update(request["variables"])
@@ -105,13 +106,11 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
                 _become_stage(run, request["arguments"], streams, connection)
             for stream in streams:
                 os.close(stream)
-        if request["arguments"][0].endswith(
-            ".split"
-        ):  # it leaves a core idle, and training follows
+        if stage == "encode":  # it leaves a core idle, and training follows
             with suppress(Exception):
                 _import_libraries(*FINGERPRINTS.glob("train-*"))
         os.waitpid(child, 0)
-        if request["arguments"][0].endswith(".track"):  # the last stage
+        if stage == "track":  # the last stage
             return
 
 

@@ -73,7 +73,8 @@ def test_it_learns_and_reloads_equal(trained, tmp_path):
     assert accuracy == trained.progress.history[-1]["validation_accuracy"] > 0.75
 
 
-def test_a_batch_equals_single_texts(trained):
+def test_a_batch_equals_single_texts(trained, monkeypatch):
+    monkeypatch.setattr("pipeline.classify.serving.predictor.AT_ONCE", len(ODD) // 2 + 1)
     model = Classifier([trained.bundle])
     together = model.predict_proba(ODD)
     np.testing.assert_allclose(together, [model.predict_proba([x])[0] for x in ODD], atol=2e-6)

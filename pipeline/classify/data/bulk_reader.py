@@ -10,20 +10,20 @@ from pipeline.text.recipe import WordReader
 from pipeline.text.sequences import Sequences
 from pipeline.text.vocabulary import count
 
-AT_ONCE = 8192  # texts
+READ_AT_ONCE = 16_384  # texts; the more, the fewer of their runs are new
 WORTH_IT = 200_000  # characters
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(texts)
-    while chunk := list(itertools.islice(remaining, AT_ONCE)):
+    while chunk := list(itertools.islice(remaining, READ_AT_ONCE)):
         yield chunk
 
 
 class BulkReader(WordReader):
     def __call__(self, texts: Iterable[str]) -> Sequences:
         plainly = super().__call__
-        parts = [self._by_runs(x) if self._runs_pay(x) else plainly(x) for x in _chunks(texts)]
+        parts = [self._by_runs(x) if self._runs_pay(x) else plainly(x) for x in chunks(texts)]
         return (
             parts[0] if len(parts) == 1 else Sequences.joined([x for part in parts for x in part])
         )
@@ -31,7 +31,7 @@ class BulkReader(WordReader):
     def count(self, texts: Iterable[str]) -> Counter[str]:
         """How often each token occurs, whether the vocabulary has it or not."""
         counts: Counter[str] = Counter()
-        for chunk in _chunks(texts):
+        for chunk in chunks(texts):
             if not self._runs_pay(chunk):
                 counts.update(count(map(self.tokenize, chunk)))
                 continue
@@ -67,11 +67,8 @@ class BulkReader(WordReader):
         whole = np.frombuffer(b"".join(coded), np.uint8)
         ends, plain = np.cumsum(list(map(len, coded))), np.array(list(map(str.isascii, texts)))
         numbers, stops, distinct = runs.distinct_runs(whole, ends, plain, roles)
-        words = [
-            x.decode(errors="surrogatepass")
-            for x in distinct.tobytes().split(bytes([runs.BETWEEN]))[1:]
-        ]
-        return numbers, stops, words
+        spaced = distinct.tobytes().replace(bytes([runs.BETWEEN]), b" ")  # no run holds a space
+        return numbers, stops, spaced.decode(errors="surrogatepass").split(" ")[1:]
 
     def _by_runs(self, texts: Sequence[str]) -> Sequences:
         """Tokenise each distinct run once."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.classify.data.bulk_reader import chunks
 from pipeline.classify.data.encoded import reader_of
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.models.table import saved_settings
@@ -16,7 +17,7 @@ from pipeline.files import digest, read_json
 from pipeline.text.sequences import Sequences
 from pipeline.training.bundle import Bundle, seed_folders
 
-AT_ONCE = 4096  # texts
+AT_ONCE = 4096  # texts that are scored together
 ENSEMBLE = "ensemble.json"  # beside a model's seeds: the decision rule for their mean
 SEEN = "seen.bin"  # in a saved model: a short key of each training text
 
@@ -59,12 +60,14 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes), with columns in the order of `classes`."""
-        remaining = iter([texts] if isinstance(texts, str) else texts)
         parts = [np.empty((0, len(self.classes)))]
-        while chunk := list(itertools.islice(remaining, AT_ONCE)):
+        for chunk in chunks([texts] if isinstance(texts, str) else texts):
             if odd := [text for text in chunk if not isinstance(text, str)]:
                 raise TypeError(f"texts must be strings, not {odd[0]!r}. Use '' for a missing one.")
-            parts.append(self.score(chunk, self.reader(chunk)))
+            ids = self.reader(chunk)
+            for rows in (slice(at, at + AT_ONCE) for at in range(0, len(chunk), AT_ONCE)):
+                tokens = ids.ids[ids.starts[rows][0] : ids.ends[rows][-1]]
+                parts.append(self.score(chunk[rows], Sequences(tokens, ids.lengths[rows])))
         return np.concatenate(parts)
 
     def decide(self, found: np.ndarray) -> tuple[list[str | None], list[float]]:
