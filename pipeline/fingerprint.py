@@ -91,10 +91,13 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 @cache
-def _read(module: str) -> _Module | None:
-    """None for a name that is imported from a module, and is none itself."""
-    if not (path := source(module)).is_file():
-        return None
+def _is_module(name: str) -> bool:
+    return source(name).is_file()
+
+
+@cache
+def _read(module: str) -> _Module:
+    path = source(module)
     parent = module.rpartition(".")[0]
     tree = ast.parse(path.read_bytes())
     if not parent:  # the root's one function is for users, and no stage calls it
@@ -111,9 +114,9 @@ def modules_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> list[str]:
     while waiting:
         name = waiting.pop()
         wanted = name.partition(".")[0] == __package__ and not f"{name}.".startswith(skipped)
-        if wanted and name not in found and (module := _read(name)):
+        if wanted and name not in found and _is_module(name):
             found.add(name)
-            waiting += module.imports
+            waiting += _read(name).imports
     return sorted(found)
 
 
@@ -134,7 +137,7 @@ def _version(name: str) -> str | None:
 
 def code_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> dict[str, Any]:
     """The code that the roots can run: a digest of ours, and the versions of its libraries."""
-    modules = {name: x for name in modules_of(*roots, skip=skip) if (x := _read(name))}
+    modules = {name: _read(name) for name in modules_of(*roots, skip=skip)}
     return {
         "code": digest({name: module.code for name, module in modules.items()}),
         "libraries": versions(name for module in modules.values() for name in module.imports),

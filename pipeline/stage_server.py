@@ -28,7 +28,7 @@ IMPORTS = {
     "numba": "pipeline.nets.inference",
     "scikit-learn": "sklearn.metrics",
 }
-FINGERPRINTS = Path("artifacts/fingerprints")
+FINGERPRINTS = Path("artifacts/fingerprints")  # as in `files`, whose import would load NumPy
 IDLE = 120  # seconds; a program that calls DVC's API may live on after a failed run
 
 

@@ -1,4 +1,4 @@
-# A larger recipe for IMDB, with no data but IMDB's own. docs/performance.md describes it.
+# A larger recipe for IMDB, with no data but IMDB's own. docs/performance.md has its scores.
 # It needs the official archive, for its unlabelled and test reviews.
 
 seeds: [0]  # a second seed runs beside the first, on two cores
