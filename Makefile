@@ -3,7 +3,7 @@ PYTHON ?= python3
 RUN = PATH="$$PWD/.venv/bin:$$PATH"
 INSTALL = UV_SYSTEM_CERTS=1 .venv/bin/python -m uv pip install --quiet --compile-bytecode --python .venv
 
-.PHONY: repro test ui bench requirements environment
+.PHONY: repro test golden ui bench requirements environment
 
 repro: environment
 	@# A zip download has no repository, and DVC must be told so.
@@ -18,6 +18,9 @@ test: environment
 	$(RUN) mypy
 	$(RUN) lint-imports --no-cache
 	$(RUN) pytest -q -n 2 --dist worksteal
+
+golden: environment
+	$(RUN) python tests/golden.py > tests/.golden.partial && mv tests/.golden.partial tests/golden.json
 
 ui: environment
 	@$(RUN) rnnlab ui
