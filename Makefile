@@ -9,7 +9,7 @@ repro: environment
 	@# A zip download has no repository, and DVC must be told so.
 	@if [ -e .git ]; then $(RUN) dvc config --local --unset core.no_scm >/dev/null 2>&1 || true; \
 	else $(RUN) dvc config --local core.no_scm true; fi
-	@$(RUN) python -P -m pipeline.stage study.mend
+	@$(RUN) python -P -m pipeline.stage study.repair
 	$(RUN) dvc repro
 
 test: environment

@@ -18,7 +18,7 @@ stages:
     outs: [artifacts/raw]
 
   split:
-    desc: Cut parts that share no text or group.
+    desc: Cut splits that share no text or group.
     cmd: python -P -m pipeline.stage classify.split
     deps: [artifacts/fingerprints/split, artifacts/raw]
     params: [dataset, split]

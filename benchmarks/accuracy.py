@@ -31,7 +31,7 @@ from common import (
     rounds,
 )
 
-from pipeline.classify.data import parts
+from pipeline.classify.data import splits
 from pipeline.files import digest, read_json, write_json, write_text
 from pipeline.nets.settings import GATES
 from pipeline.params import read_yaml
@@ -150,7 +150,7 @@ def share_rows(name):
     """Hand the project's own parts to the peers, in a folder that is named after them."""
     with chdir(WORK / name):
         rows = {
-            x: {"texts": parts.read_texts(x), "labels": parts.read_labels(x).tolist()}
+            x: {"texts": splits.read_texts(x), "labels": splits.read_labels(x).tolist()}
             for x in THREE
         }
     folder = WORK / "peers" / f"{name}-{digest(rows)[:16]}"

@@ -16,9 +16,9 @@ from pathlib import Path
 from common import chosen, header, row
 from end_to_end import run
 
-from pipeline import project
 from pipeline.classify.data import imdb
 from pipeline.params import edit_yaml
+from pipeline.project import making
 
 COUNTS = 10_000, 200_000  # of sentences
 TINY = {"cell": "lstm", "units": 32, "epochs": 1}
@@ -70,7 +70,7 @@ def transduction(root, sentences):
 
 
 def study(root, task, key, lines, model, more):
-    project.add_study(root, task, {}, {}, pretrained=False)
+    making.add_study(root, task, {}, {}, pretrained=False)
     folder = root / "studies" / task
     (folder / "in.txt").write_text("\n".join(lines), "utf-8")
     values = edit_yaml(folder / "params.yaml")

@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 from common import ENVIRONMENT, ROOT, chosen, fail, megabytes
 
-from pipeline import project
 from pipeline.classify.data import imdb
 from pipeline.params import read_yaml
+from pipeline.project import making
 
 STOCK_PREDICT = """
 import csv, json, sys, keras, numpy as np
@@ -84,7 +84,7 @@ def scale(folder):
     for count in (25_000, 250_000):
         (place := folder / str(count)).mkdir()
         write_reviews(place / "reviews.csv", count)
-        project.init(place, "default", files={"train": place / "reviews.csv"}, pretrained=False)
+        making.init(place, "default", files={"train": place / "reviews.csv"}, pretrained=False)
         values = read_yaml(place / "params.yaml")
         lstm = values["models"]["lstm"] | {"epochs": 1, "min_steps": 0, "units": 32}
         values["models"] = {"lstm": lstm, "baseline": values["models"]["baseline"]}

@@ -9,10 +9,10 @@ FLOPS = 6 * UNITS * (WORDS + 8 * UNITS)  # for each token, forward and backward
 
 
 def rnnlab(stream):
-    from pipeline import cores
     from pipeline.language_model.network import LanguageNetwork
     from pipeline.language_model.params import LanguageModelSettings
     from pipeline.nets import backend
+    from pipeline.runtime import cores
     from pipeline.training.keras_learner import KerasLearner
 
     cores.dedicate(1)

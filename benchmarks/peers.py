@@ -31,7 +31,7 @@ from common import (
 from contestants import GATES
 
 from pipeline.classify.data import imdb
-from pipeline.numerics import PINS
+from pipeline.runtime.numerics import PINS
 from pipeline.text import tokenizer
 from pipeline.text.sequences import Sequences, shuffled_batches
 from pipeline.text.vocabulary import Vocabulary, count

@@ -24,7 +24,7 @@ import numpy as np
 import psutil
 from common import ENVIRONMENT, ROUNDS, fail, header, megabytes, ratios, row, spread
 
-from pipeline.classify.data.parts import part_path, read_column
+from pipeline.classify.data.splits import read_column, split_path
 from pipeline.params import read_yaml
 
 HOST, CLIENTS, SECONDS, PATIENCE = "127.0.0.1", 16, 3.0, 180
@@ -157,7 +157,7 @@ def require_same(ours, theirs):
 def main(project):
     if not (project / "mlflow.db").is_file():
         sys.exit(f"{project} has no mlflow.db. Name a project in which `dvc repro` has finished.")
-    texts = read_column(project / part_path("validation"), "text")[:100]
+    texts = read_column(project / split_path("validation"), "text")[:100]
     bodies = (json.dumps({"inputs": {"text": [" ".join(x.split()[:20])]}}) for x in texts)
     messages = [request("POST /invocations", body) for body in bodies]
     require_same(*(measure(command, project, messages, 1)[0] for command in SERVERS.values()))

@@ -1,4 +1,4 @@
-"""Errors that a user can mend, and how a program reports them."""
+"""Errors that a user can fix, and how a program reports them."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class UserError(Exception):
-    """Bad input. The message names the cause and the mend."""
+    """Bad input. The message names the cause and the fix."""
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def reported() -> Iterator[None]:
         sys.exit(141)
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
-        sys.exit(f"error: {error.strerror or error}{where}. Mend that and run the command again.")
+        sys.exit(f"error: {error.strerror or error}{where}. Fix that and run the command again.")
     except KeyboardInterrupt:
         print("Interrupted. Run the command again to resume.", file=sys.stderr)
         sys.exit(130)

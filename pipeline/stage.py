@@ -9,8 +9,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from pipeline import numerics, stage_server
 from pipeline.errors import run_stage
+from pipeline.runtime import numerics, stage_server
 
 
 def _hand_over_to_the_projects_copy() -> None:

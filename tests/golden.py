@@ -14,7 +14,7 @@ from contextlib import chdir, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
-from pipeline import numerics
+from pipeline.runtime import numerics
 
 WORDS = [f"{letter}{number}" for letter in "abcdef" for number in range(20)]
 # Widths that fill no register evenly, and a clip so low that the gradient's norm always counts.

@@ -17,7 +17,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline import params, project
+from pipeline import params
+from pipeline.project import making
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.loop import Run
 
@@ -79,7 +80,7 @@ class Project:
         """With tiny models, each given by the keys that differ from the usual."""
         root.mkdir(parents=True)
         data = write_csv(root / "data.csv", rows or labelled_texts(400))
-        project.init(root, files={"train": data}, pretrained=False)
+        making.init(root, files={"train": data}, pretrained=False)
         made = cls(root)
         usual = {
             "input": "words",

@@ -13,12 +13,12 @@ from toy_models import set_up, train
 import pipeline
 from pipeline import params
 from pipeline.classify.analysis.objective import Objective
-from pipeline.classify.models import ngrams
 from pipeline.classify.models.gradient_flow import gradient_flow
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.files import write_json
 from pipeline.nets.settings import Network
+from pipeline.text import ngrams
 from pipeline.text.recipe import WordReader
 from pipeline.text.sequences import Sequences
 from pipeline.training.bundle import Bundle

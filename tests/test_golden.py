@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import numerics
+from pipeline.runtime import numerics
 
 pytestmark = pytest.mark.skipif(not numerics.can_pin(), reason=f"needs {numerics.PROCESSORS}")
 TESTS = Path(__file__).parent
@@ -51,8 +51,8 @@ def test_the_played_processor_has_eight_lanes():
 
 
 def test_only_portable_work_is_recorded_under_the_class(monkeypatch):
-    from pipeline.fingerprint import environment
-    from pipeline.verify import _changes
+    from pipeline.project.verify import _changes
+    from pipeline.runtime.fingerprint import environment
 
     for name in HASWELL:
         monkeypatch.delenv(name, raising=False)

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline import cores
 from pipeline.nets import fused
 from pipeline.nets.backend import tf
 from pipeline.nets.kernels.layer import Layer
@@ -17,6 +16,7 @@ from pipeline.nets.kernels.matmul import affine
 from pipeline.nets.kernels.softmax import Softmax
 from pipeline.nets.recurrent import Inputs, Stack
 from pipeline.nets.settings import Network
+from pipeline.runtime import cores
 
 CELLS = [
     ("simple_rnn", "tanh"),

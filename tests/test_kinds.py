@@ -12,8 +12,8 @@ from helpers import assert_resumes_exactly
 from toy_models import CLASSES, EXAMPLES, TEXTS, UNSEEN, set_up, train
 
 import pipeline
+from pipeline.classify.export import keras_model, onnx_model
 from pipeline.classify.models.table import KINDS
-from pipeline.classify.serving import keras_export, onnx_export
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.classify.serving.rule import Calibration, Rule
 from pipeline.errors import UserError
@@ -108,7 +108,7 @@ def test_its_keras_export_predicts_the_same(trained, tmp_path):
     model = with_a_rule(trained.bundle)
     if "keras" not in model.settings.exporters or "layer.py" in trained.bundle.files:
         return
-    write = getattr(keras_export, model.settings.exporters["keras"].partition(":")[2])
+    write = getattr(keras_model, model.settings.exporters["keras"].partition(":")[2])
     described = read_json(write(model, tmp_path / "model.keras")[1])
     texts = ["novel good", *TEXTS[:5]] + [""] * (model.settings.cell != "custom")
     ids = [list(row) for row in model.reader(texts)]
@@ -127,7 +127,7 @@ def test_the_manuals_onnx_lines_predict_the_same(trained, tmp_path, monkeypatch)
     if "onnx" not in model.settings.exporters:
         return
     monkeypatch.chdir(tmp_path)
-    onnx_export.recurrent(model, Path("model.onnx"))
+    onnx_model.recurrent(model, Path("model.onnx"))
     manual = (Path(__file__).parents[1] / "docs/production.md").read_text("utf-8")
     (lines,) = (x for x in re.findall(r"(?s)```python\n(.*?)```", manual) if "onnxruntime" in x)
     texts = [*ODD[:5], "w1 w2 " * 30, *TEXTS[:20]]

@@ -12,11 +12,13 @@ import pytest
 from dvc.utils.hydra import apply_overrides
 from helpers import labelled_texts, write_csv
 
-from pipeline import cores, fingerprint, params, project
+from pipeline import params
 from pipeline.classify import check
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
+from pipeline.project import making
 from pipeline.project.template import IGNORED
+from pipeline.runtime import cores, fingerprint
 from pipeline.text import pretrained
 
 ROOT = Path(__file__).parents[1]
@@ -56,7 +58,7 @@ def test_a_fault_names_its_key(key, value, message):
 
 @pytest.mark.parametrize("preset", ["default", "quick", "imdb-best"])
 def test_every_preset_makes_a_valid_project(tmp_path, preset):
-    project.init(tmp_path, preset)
+    making.init(tmp_path, preset)
     assert params.load(Params, tmp_path / "params.yaml").models
     assert params.read_yaml(tmp_path / "dvc.yaml") == params.read_yaml(ROOT / "dvc.yaml")
 
@@ -67,16 +69,16 @@ def test_init_overwrites_nothing(tmp_path):
     for name in ("data/a.csv", ".gitignore"):
         (folder / name).write_text("mine")
     with pytest.raises(UserError, match="no column 'body'"):
-        project.init(folder, "default", {"train": data}, {"text_column": "body"})
+        making.init(folder, "default", {"train": data}, {"text_column": "body"})
     assert not (folder / "params.yaml").exists()
-    project.init(folder, files={"train": data}, pretrained=False)
+    making.init(folder, files={"train": data}, pretrained=False)
     assert (
         folder / params.load(Params, folder / "params.yaml").dataset.file
     ).read_bytes() == data.read_bytes()
     assert (folder / "data/a.csv").read_text() == "mine"
     assert (folder / ".gitignore").read_text().splitlines() == ["mine", *IGNORED]
     with pytest.raises(UserError, match="already"):
-        project.init(folder, "quick")
+        making.init(folder, "quick")
 
 
 @pytest.mark.parametrize("task", ["classify", "language_model", "tagging", "transduction"])
@@ -158,7 +160,7 @@ def test_init_keeps_a_links_name_and_nests_no_repository(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     write_csv(tmp_path / "0a1b2c", labelled_texts(40))
     (link := tmp_path / "rows.csv").symlink_to("0a1b2c")
-    project.init(tmp_path / "inner", files={"train": link}, pretrained=False)
+    making.init(tmp_path / "inner", files={"train": link}, pretrained=False)
     assert params.load(Params, tmp_path / "inner/params.yaml").dataset.file == "data/rows.csv"
     assert (tmp_path / "inner/data/rows.csv.dvc").is_file()
     assert not (tmp_path / "inner/.git").exists()
@@ -178,7 +180,7 @@ def test_init_chooses_by_the_data(
 ):
     monkeypatch.setattr(pretrained, "DEFAULT_MODEL", str(tiny_table) if available else "no/such")
     data = write_csv(tmp_path / "a.csv", [(f"{text} {n}", "ab"[n % 9 == 0]) for n in range(90)])
-    project.init(tmp_path / "new", files={"train": data})
+    making.init(tmp_path / "new", files={"train": data})
     settings, output = params.load(Params, tmp_path / "new/params.yaml"), capsys.readouterr().out
     assert (settings.inputs["words"].encode.start, settings.verdict.metric) == (start, "macro_f1")
     assert said in output

@@ -11,7 +11,7 @@ from helpers import SECRET, Project, free_port, labelled_texts, post, serving, w
 from toy_models import EXAMPLES
 
 import pipeline
-from pipeline.fingerprint import PACKAGE
+from pipeline.runtime.fingerprint import PACKAGE
 
 ALWAYS = {"check", "track"}
 

@@ -14,8 +14,8 @@ import uvicorn
 from helpers import Project, free_port, labelled_texts, post, serving, wait_until, write_csv
 
 import pipeline
-from pipeline.classify.serving import server
 from pipeline.errors import UserError
+from pipeline.production import server
 
 
 def set_model(project, **values):

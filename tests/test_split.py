@@ -42,12 +42,12 @@ def prepared(train, test=(), validation=(), **options):
 
 
 def places(data):
-    return {item.row.text: part for part, found in data.parts.items() for item in found}
+    return {item.row.text: split for split, found in data.splits.items() for item in found}
 
 
 @given(ROWS, st.text(max_size=2))
-def test_parts_share_no_text_or_group_and_lose_no_row_or_class(rows, salt):
-    rest, taken = ([item.row for item in part] for part in cut(items(rows), 0.3, salt))
+def test_splits_share_no_text_or_group_and_lose_no_row_or_class(rows, salt):
+    rest, taken = ([item.row for item in split] for split in cut(items(rows), 0.3, salt))
     assert Counter(rest + taken) == Counter(rows)
     assert not {row.text for row in rest} & {row.text for row in taken}
     assert not {row.group for row in rest} & {row.group for row in taken} - {""}
@@ -56,7 +56,7 @@ def test_parts_share_no_text_or_group_and_lose_no_row_or_class(rows, salt):
 
 
 @pytest.mark.parametrize(("classes", "groups"), [(2, 0), (77, 0), (3, 900)])
-def test_a_row_keeps_its_part_and_classes_their_shares(classes, groups):
+def test_a_row_keeps_its_split_and_classes_their_shares(classes, groups):
     rng = np.random.default_rng(0)
     rows = [
         Row(
@@ -67,17 +67,17 @@ def test_a_row_keeps_its_part_and_classes_their_shares(classes, groups):
         for n in range(8800)
     ]
     before, after = (places(prepared(some)) for some in (rows[:8000], rows[::-1]))
-    assert np.mean([after[text] == part for text, part in before.items()]) >= 0.99
+    assert np.mean([after[text] == split for text, split in before.items()]) >= 0.99
     sizes = Counter(row.labels for row in rows)
     held = Counter(row.labels for row in rows if after[row.text] == "validation")
     assert all(0.04 < held[name] / size < 0.16 for name, size in sizes.items())
 
 
 def test_imdb_is_split_by_film():
-    parts = prepare(imdb.load(["train"]), Dataset(), Split()).parts
-    train, validation = ({item.row.group for item in parts[x]} for x in ("train", "validation"))
+    splits = prepare(imdb.load(["train"]), Dataset(), Split()).splits
+    train, validation = ({item.row.group for item in splits[x]} for x in ("train", "validation"))
     assert (len(train | validation), len(train & validation)) == (3456, 0)
-    assert 4500 < len(parts["validation"]) < 5500
+    assert 4500 < len(splits["validation"]) < 5500
 
 
 def test_twins_are_equal_and_others_are_not():
@@ -112,11 +112,13 @@ def test_a_time_split_judges_on_later_rows_of_new_groups(tmp_path):
     )
     options = {"time_column": "when", "group_column": "user"}
     data = prepared(read_labelled(path, Dataset(**options)), **options)
-    parts = [[item.row for item in data.parts[part]] for part in ("train", "validation", "test")]
-    for earlier, later in ((parts[0], parts[1]), (parts[0] + parts[1], parts[2])):
+    splits = [
+        [item.row for item in data.splits[split]] for split in ("train", "validation", "test")
+    ]
+    for earlier, later in ((splits[0], splits[1]), (splits[0] + splits[1], splits[2])):
         assert max(row.time for row in earlier) < min(row.time for row in later)
         assert not {row.group for row in earlier} & {row.group for row in later}
-    assert sum(map(len, parts)) + sum(data.summary["left_out"].values()) == 300
+    assert sum(map(len, splits)) + sum(data.summary["left_out"].values()) == 300
 
 
 def test_every_row_has_one_fate():
@@ -159,7 +161,7 @@ def test_held_out_texts_leave_the_unlabelled_ones(scored):
     train, test = rows_of(("ab"[n % 2], f"t{n}") for n in range(20)), rows_of([("a", "secret")])
     spare = [Row(None, row.text) for row in train + test]
     dataset = Dataset(file="x", test_file="t", unlabelled=True, test=scored)
-    found = prepare({"train": train + spare, "test": test}, dataset, Split()).parts
+    found = prepare({"train": train + spare, "test": test}, dataset, Split()).splits
     assert {x.row.text for x in found["unlabelled"]} == {x.row.text for x in found["train"]}
     assert len(found["test"]) == scored
 
@@ -167,7 +169,7 @@ def test_held_out_texts_leave_the_unlabelled_ones(scored):
 def test_a_test_label_that_training_lacks_is_reported_also_in_a_sample():
     train = rows_of(("ab"[n % 2], f"t{n}") for n in range(400))
     data = prepared(train, rows_of(("aac"[n % 3], f"u{n}") for n in range(300)), limit=100)
-    assert 70 < len(data.parts["test"]) < 130
+    assert 70 < len(data.splits["test"]) < 130
     assert list(data.summary["unknown"]["test"]) == ["c"]
     with pytest.raises(UserError, match=r"most labels of the test rows .*'c'"):
         prepared(train, rows_of([("c", "y"), ("c", "z"), ("B", "x")]))

@@ -108,5 +108,5 @@ def test_transduction(light, tmp_path):
     assert metrics["attention"]["test"]["word_error_rate"] < 0.3
     parts = [project.json(f"studies/transduction/{RAW}/{split}.json") for split in SPLITS]
     sources = sorted(tuple(source) for part in parts for source, _ in part)
-    assert sources == list(itertools.product("abcdefg", repeat=3))  # each in one part
+    assert sources == list(itertools.product("abcdefg", repeat=3))  # each in one split
     assert project.rnnlab("transduce", "Bad").splitlines()[1].startswith("Bad\tB A D\t")

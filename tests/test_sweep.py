@@ -99,7 +99,7 @@ def test_ray_gives_the_same_bytes_and_survives_a_killed_worker(light, tmp_path):
 @pytest.mark.parametrize(("hopeless", "epochs"), [([1, 0, 0, 0], 4), ([1, 1, 1, 1], 2)])
 def test_a_slow_start_is_not_pruned(light, monkeypatch, hopeless, epochs):
     monkeypatch.chdir(light.root)
-    monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
+    monkeypatch.setattr("pipeline.runtime.cores.dedicate", lambda count: None)
     settings = params.load(Params)
     model = settings.models["handrolled"].model_copy(update={"epochs": 4})
     order = TrialSpec(model, 0, code_of(model), [2.0 * x for x in hopeless])
@@ -121,7 +121,7 @@ def test_no_setting_is_tried_twice_while_others_are_left(tmp_path, monkeypatch):
 
 def test_a_users_own_model_is_swept_over_its_options(light, monkeypatch):
     monkeypatch.chdir(light.root)
-    monkeypatch.setattr("pipeline.cores.dedicate", lambda count: None)
+    monkeypatch.setattr("pipeline.runtime.cores.dedicate", lambda count: None)
     values = params.read_yaml(light.root / "params.yaml")
     values["models"] = {"cnn": {"build": f"{EXAMPLES}:cnn", "input": "words", "epochs": 1}}
     settings = params.parse(Params, values)

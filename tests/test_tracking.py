@@ -157,7 +157,7 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(light, tmp_path, how)
 
 def recover(project):
     """As `make repro` does it, since a kill can also tear a lock file."""
-    project.run("python", "-P", "-m", "pipeline.stage", "study.mend")
+    project.run("python", "-P", "-m", "pipeline.stage", "study.repair")
     ran = project.repro()
     assert_agrees(project)
     return ran

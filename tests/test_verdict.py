@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats as reference
 
-from pipeline.compare import Change
+from pipeline.project.compare import Change
 from pipeline.reporting.document import Quote, Table, escape, html, latex, markdown
 from pipeline.reporting.metric import Metric
 from pipeline.reporting.verdict import Comparison

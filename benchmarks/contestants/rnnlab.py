@@ -3,9 +3,9 @@
 import numpy as np
 
 from contestants import RATE
-from pipeline import cores
 from pipeline.classify.data.encoded import Encoded, Examples
 from pipeline.classify.models.recurrent import Recurrent
+from pipeline.runtime import cores
 from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.training.loop import CHUNK
 

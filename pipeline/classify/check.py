@@ -2,13 +2,13 @@
 
 import psutil
 
-from pipeline import cores
 from pipeline.classify.analysis.naming import metric_of
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.params import Params
-from pipeline.errors import UserError, run_stage
+from pipeline.errors import UserError
 from pipeline.files import file_digest, user_file
-from pipeline.fingerprint import PACKAGE
+from pipeline.runtime import cores
+from pipeline.runtime.fingerprint import PACKAGE
 from pipeline.study.task import Needs, Task
 from pipeline.text import pretrained
 
@@ -37,9 +37,9 @@ def needs(settings: Params) -> dict[str, Needs]:
     for name, kind in settings.models.items():
         _require_memory(name, settings)
         own = [type(kind).__module__]
-        values = [kind.model_dump(), kind.sources(), kind.watches and judged_by]
+        values = [kind.model_dump(), kind.sources(), kind.stops_early and judged_by]
         found[f"train-{name}"] = Needs(
-            values, own, PARSING + READING + METRICS * (not kind.watches)
+            values, own, PARSING + READING + METRICS * (not kind.stops_early)
         )
         deciding = [judged_by, settings.decision.model_dump(), name in settings.ensembles, layout]
         found[f"evaluate-{name}"] = Needs(deciding, own)
@@ -69,6 +69,3 @@ TASK = Task(
     needs=needs,
 )
 main = TASK.check
-
-if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
-    run_stage(main)

@@ -11,10 +11,10 @@ from pipeline.files import RAW, user_file
 def main() -> None:
     dataset = params.load(Params).dataset
     if dataset.file:
-        paths = {part: user_file(name, key) for part, (key, name) in dataset.files().items()}
+        paths = {split: user_file(name, key) for split, (key, name) in dataset.files().items()}
         data = read_files(paths, dataset)
     else:  # the test reviews are needed to take them out of the unlabelled ones
         more = ["test", "unlabelled"] if dataset.unlabelled else ["test"] if dataset.test else []
         data = imdb.load(["train", *more])
-    for part in ("train", "validation", "test", "unlabelled"):
-        write_rows(RAW / f"{part}.parquet", data.get(part, []))
+    for split in ("train", "validation", "test", "unlabelled"):
+        write_rows(RAW / f"{split}.parquet", data.get(split, []))

@@ -8,12 +8,13 @@ import time
 
 import numpy as np
 
-from pipeline import cores, params
+from pipeline import params
 from pipeline.classify.data.inputs import INPUTS, load_reader, sequences
 from pipeline.classify.data.settings import Recipe
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.files import file_digest, read_arrays, read_json, user_file, write_arrays, write_bytes
+from pipeline.runtime import cores
 from pipeline.study import costs
 from pipeline.text import vectors
 from pipeline.text.pretrained import TokenTable

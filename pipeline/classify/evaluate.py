@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import cores, params
+from pipeline import params
 from pipeline.classify.analysis.judge import BySplit, Judge, Judgement
 from pipeline.classify.analysis.metrics import shares
 from pipeline.classify.analysis.objective import Objective
-from pipeline.classify.data import parts
+from pipeline.classify.data import splits
 from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.params import Params
 from pipeline.classify.serving.predictor import AT_ONCE, ENSEMBLE, SEEN, Classifier
 from pipeline.files import DATA, MODELS, digest, file_digest, read_json, write_json
+from pipeline.runtime import cores
 from pipeline.study import costs
 from pipeline.study.evaluate import Evaluation
 from pipeline.training.bundle import Bundle
@@ -45,7 +46,7 @@ def raw_scores(result: Evaluation, texts: dict[str, list[str]]) -> dict[str, ByS
 
 def description(settings: Params, name: str) -> dict[str, Any]:
     """What a saved model knows of its data, for `predict` and `rnnlab evaluate`."""
-    trained = shares(parts.read_labels("train"), len(parts.read_classes()))
+    trained = shares(splits.read_labels("train"), len(splits.read_classes()))
     known = read_json(INPUTS / settings.models[name].input / "summary.json")["coverage"]
     return {
         "name": name,
@@ -72,13 +73,13 @@ def finish_seed(
 def main(name: str) -> None:
     settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
-    texts = {x: found for x in ("validation", "test") if (found := parts.read_texts(x))}
+    texts = {x: found for x in ("validation", "test") if (found := splits.read_texts(x))}
     judge = Judge(
-        Objective.of(settings.verdict.metric, settings.verdict.focus, parts.read_classes()),
+        Objective.of(settings.verdict.metric, settings.verdict.focus, splits.read_classes()),
         settings.decision,
-        {split: parts.read_labels(split) for split in texts},
-        parts.read_units("validation"),
-        np.array(parts.read_column(parts.part_path("test"), "shared"), bool),
+        {split: splits.read_labels(split) for split in texts},
+        splits.read_groups("validation"),
+        np.array(splits.read_column(splits.split_path("test"), "shared"), bool),
     )
     scored, described = raw_scores(result, texts), description(settings, name)
     for weights, scores in scored.items():

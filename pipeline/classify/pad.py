@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline import params
 from pipeline.classify.data.inputs import INPUTS, load_reader
-from pipeline.classify.data.parts import read_texts
+from pipeline.classify.data.splits import read_texts
 from pipeline.classify.params import Params
 from pipeline.files import Arrays, write_arrays, write_json
 from pipeline.text.recipe import Reader
@@ -34,9 +34,9 @@ def describe(reader: Reader, texts: list[str], kept: Sequences) -> dict[str, Any
 def main(name: str) -> None:
     reader = load_reader(name, params.load(Params).inputs[name])
     arrays = Arrays()
-    for part in ("train", "validation", "unlabelled"):
-        ids = reader(texts := read_texts(part))
-        arrays |= {f"{part}_ids": ids.ids, f"{part}_lengths": ids.lengths}
-        if part == "validation":
+    for split in ("train", "validation", "unlabelled"):
+        ids = reader(texts := read_texts(split))
+        arrays |= {f"{split}_ids": ids.ids, f"{split}_lengths": ids.lengths}
+        if split == "validation":
             write_json(INPUTS / name / "summary.json", describe(reader, texts, ids))
     write_arrays(INPUTS / name / "ids.npz", arrays)

@@ -9,7 +9,7 @@ from pipeline.classify.analysis.figures import Figures
 from pipeline.classify.analysis.mistakes import mistake_blocks
 from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.check import TASK
-from pipeline.classify.data import parts
+from pipeline.classify.data import splits
 from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.params import Params, is_book
 from pipeline.files import DATA, read_json
@@ -21,15 +21,15 @@ from pipeline.text.table_writer import write_table
 
 class Report:
     def __init__(self, settings: Params) -> None:
-        self.settings, self.classes = settings, parts.read_classes()
+        self.settings, self.classes = settings, splits.read_classes()
         self.results = Results(TASK, settings)
         self.objective = Objective.of(settings.verdict.metric, settings.verdict.focus, self.classes)
         self.books = [name for name in settings.models if is_book(name)]
         self.names = [name for name in settings.models if not is_book(name)] or self.books
-        self.shares = metrics.shares(parts.read_labels("train"), len(self.classes))
+        self.shares = metrics.shares(splits.read_labels("train"), len(self.classes))
         scored = self.results.scores[self.names[0]]
-        splits: list[str] = [split for split in ("validation", "test") if split in scored]
-        self.labels = {split: parts.read_labels(split) for split in splits}
+        present: list[str] = [split for split in ("validation", "test") if split in scored]
+        self.labels = {split: splits.read_labels(split) for split in present}
         self.comparisons = {split: self.compare(self.names, split) for split in self.labels}
         self.validation = self.comparisons["validation"]
         self.figures = Figures(self.results, self.names, self.labels["validation"])
@@ -37,7 +37,7 @@ class Report:
     def compare(self, names: list[str], split: str) -> Comparison:
         values = {name: self.results.models[name].array(f"{split}_values") for name in names}
         trivial = self.objective.trivial(self.labels[split], self.shares)
-        return self.results.compare(values, parts.read_units(split), trivial)
+        return self.results.compare(values, splits.read_groups(split), trivial)
 
     def overview(self) -> list[Block]:
         results, ranking = self.results, self.validation.ranking
@@ -134,7 +134,7 @@ class Report:
         blocks += [figures.calibration(), figures.abstaining(settings.decision.min_accuracy)]
         blocks += [Heading("Predictions"), figures.roc(), figures.by_length(lengths)]
         blocks.append(figures.disagreement())
-        rows = parts.read_texts("validation"), self.labels["validation"], self.classes
+        rows = splits.read_texts("validation"), self.labels["validation"], self.classes
         blocks += mistake_blocks(
             self.results, best, *rows, figures.right[best][0], figures.confidence[best][0]
         )

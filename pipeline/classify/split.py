@@ -1,4 +1,4 @@
-"""Stage `split`: parts that share no text or group, and an account of every row."""
+"""Stage `split`: splits that share no text or group, and an account of every row."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from pipeline import params
 from pipeline.classify.data import labels
-from pipeline.classify.data.parts import part_path, write_columns
 from pipeline.classify.data.preparing import prepare
 from pipeline.classify.data.rows import read_rows, short_keys
+from pipeline.classify.data.splits import split_path, write_columns
 from pipeline.classify.params import Params
 from pipeline.files import DATA, RAW, digest, write_bytes, write_json
 
@@ -17,7 +17,7 @@ def main() -> None:
     settings = params.load(Params)
     raw = {path.stem: read_rows(path) for path in RAW.glob("*.parquet")}
     data = prepare(raw, settings.dataset, settings.split)
-    for part, items in data.parts.items():
+    for split, items in data.splits.items():
         numbers = labels.numbered([item.row for item in items], data.classes)
         columns: dict[str, Any] = {"text": [item.row.text for item in items]}
         if data.several:
@@ -25,13 +25,13 @@ def main() -> None:
         else:
             columns["label"] = [found[0] if found else -1 for found in numbers]
         columns["unit"] = [int.from_bytes(item.unit[:7]) for item in items]
-        if part == "test":
+        if split == "test":
             columns["shared"] = [item.key in data.shared for item in items]
-        write_columns(part_path(part), columns)
+        write_columns(split_path(split), columns)
     write_json(DATA / "classes.json", data.classes)
-    seen = np.unique(short_keys([item.key for item in data.parts["train"]]))
+    seen = np.unique(short_keys([item.key for item in data.splits["train"]]))
     write_bytes(DATA / "seen.bin", seen.tobytes())
-    validated = digest([(item.key.hex(), item.classes) for item in data.parts["validation"]])
+    validated = digest([(item.key.hex(), item.classes) for item in data.splits["validation"]])
     write_json(DATA / "summary.json", data.summary | {"validation_rows": validated})
-    sizes = ", ".join(f"{len(items):,} {part}" for part, items in data.parts.items() if items)
+    sizes = ", ".join(f"{len(items):,} {split}" for split, items in data.splits.items() if items)
     print(f"{len(data.classes)} {'labels' if data.several else 'classes'}; {sizes}.")

@@ -7,10 +7,10 @@ from typing import Any
 
 from pipeline.classify.check import TASK
 from pipeline.classify.params import Params
-from pipeline.classify.serving import packaging
-from pipeline.classify.serving.registry import CHALLENGER, CHAMPION, JUDGED, Registry, in_experiment
 from pipeline.errors import UserError
 from pipeline.files import MODELS, digest, read_json, store_once
+from pipeline.production import packaging
+from pipeline.production.registry import CHALLENGER, CHAMPION, JUDGED, Registry, in_experiment
 from pipeline.study.evaluate import Evaluation
 from pipeline.study.track import track
 from pipeline.tracking.store import Store
@@ -19,7 +19,7 @@ from pipeline.training.bundle import seed_folders
 
 def plots(model: Evaluation, place: int) -> dict[str, str]:
     from pipeline.classify.analysis.class_figures import confusion, confusion_chart
-    from pipeline.classify.data.parts import read_classes, read_labels
+    from pipeline.classify.data.splits import read_classes, read_labels
     from pipeline.reporting.charts import svg
 
     classes, labels = read_classes(), read_labels("validation")
@@ -90,7 +90,7 @@ def send_to_gate(settings: Params, registry: Registry, version: Any, verdict: An
 def _judge(settings: Params, registry: Registry, name: str, champion: Any) -> tuple[bool, str]:
     from pipeline.classify.analysis import gate
     from pipeline.classify.analysis.objective import Objective
-    from pipeline.classify.data import parts
+    from pipeline.classify.data import splits
     from pipeline.classify.serving.predictor import Classifier
 
     winner, holder = Classifier.load(MODELS / name), None
@@ -101,9 +101,9 @@ def _judge(settings: Params, registry: Registry, name: str, champion: Any) -> tu
         except UserError:
             return False, "the champion's files are missing or damaged, so the choice is yours"
     rows = gate.Validation(
-        parts.read_texts("validation"),
-        parts.read_labels("validation"),
-        parts.read_units("validation"),
+        splits.read_texts("validation"),
+        splits.read_labels("validation"),
+        splits.read_groups("validation"),
         Evaluation.load(name).array("validation_values")[:1],
     )
     objective = Objective.of(settings.verdict.metric, settings.verdict.focus, winner.classes)

@@ -13,7 +13,7 @@ def main(name: str) -> None:
     model = settings.models[name]
     recipe = settings.inputs[model.input]
     data = load_encoded(model.input, recipe)
-    if model.watches:
+    if model.stops_early:
         from pipeline.classify.analysis.objective import Objective
 
         objective = Objective.of(settings.verdict.metric, settings.verdict.focus, data.classes)

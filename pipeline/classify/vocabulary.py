@@ -1,9 +1,9 @@
-"""Stage `vocabulary`: count the training part's words, or take a pretrained model's tokens."""
+"""Stage `vocabulary`: count the training split's words, or take a pretrained model's tokens."""
 
 from pipeline import params
 from pipeline.classify.data.bulk_reader import BulkReader
 from pipeline.classify.data.inputs import INPUTS
-from pipeline.classify.data.parts import read_texts
+from pipeline.classify.data.splits import read_texts
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.files import write_bytes, write_json

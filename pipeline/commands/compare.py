@@ -12,7 +12,7 @@ def compare(
     study: options.Study = None,
 ) -> None:
     """Compare with earlier results. Exit 1 on a regression, and 3 if they cannot be compared."""
-    from pipeline.compare import compare
+    from pipeline.project.compare import compare
     from pipeline.study.place import Place
 
     summary, code = compare(revision, Place.of(study))

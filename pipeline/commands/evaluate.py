@@ -30,7 +30,7 @@ def evaluate(
 ) -> None:
     """Score a saved model on newly labelled rows."""
     from pipeline.classify.analysis import new_rows
-    from pipeline.classify.serving.choosing import open_model
+    from pipeline.production.choosing import open_model
 
     if len(model or []) > 2:
         raise UserError("--model is given more than twice. Compare two models at a time.")

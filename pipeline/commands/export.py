@@ -20,7 +20,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a model that runs without rnnlab."""
-    from pipeline.classify.serving.choosing import best_exportable, open_model
+    from pipeline.production.choosing import best_exportable, open_model
 
     form = form or ("onnx" if output and output.suffix == ".onnx" else "keras")
     if output and output.suffix != f".{form}":
@@ -32,7 +32,7 @@ def export(
         )
     with needs_extra("onnx"):
         write = pkgutil.resolve_name(
-            f"pipeline.classify.serving.{classifier.settings.exporters[form]}"
+            f"pipeline.classify.export.{classifier.settings.exporters[form]}"
         )
     written = write(classifier, output or Path(f"{classifier.name}.{form}"))
     print(f"Wrote {' and '.join(map(str, written))}.")

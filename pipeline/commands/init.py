@@ -28,7 +28,7 @@ def init(
     literal_labels: Annotated[
         bool | None, Option("--literal-labels", help="Every different cell is one class.")
     ] = None,
-    group_column: Annotated[str | None, Option(help="Keep each of its values in one part.")] = None,
+    group_column: Annotated[str | None, Option(help="Keep each group in one split.")] = None,
     time_column: Annotated[str | None, Option(help="Train on the past.")] = None,
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
@@ -43,7 +43,7 @@ def init(
     study: options.Study = None,
 ) -> None:
     """Make a project that is ready for `dvc repro`."""
-    from pipeline import project
+    from pipeline.project import making
 
     files = stated(train=data, validation=validation, test=test)
     dataset = stated(
@@ -61,11 +61,11 @@ def init(
     if files and not data:
         raise UserError("--validation and --test need --data. Name the training file too.")
     if not study:
-        project.init(folder, preset, files, dataset, verdict, pretrained)
+        making.init(folder, preset, files, dataset, verdict, pretrained)
     elif dataset.keys() - {"encoding"} or verdict or preset != "default":
         raise UserError("--study takes only files and --encoding. The rest is in its params.yaml.")
     else:
-        project.add_study(folder, study, files, dataset, pretrained)
+        making.add_study(folder, study, files, dataset, pretrained)
     target = f" studies/{study}/dvc.yaml" if study else ""
     enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
     print(f"Ready. Next: {enter}dvc repro{target}")

@@ -43,6 +43,6 @@ def print_rows(rows: Iterable[Iterable[object]]) -> None:
 
 
 def use_all_cores() -> None:
-    from pipeline import cores
+    from pipeline.runtime import cores
 
     cores.use(cores.available())

@@ -25,7 +25,7 @@ def predict(
     ] = False,
 ) -> None:
     """Label texts, or every row of a table."""
-    from pipeline.classify.serving.choosing import open_model
+    from pipeline.production.choosing import open_model
 
     if bool(texts) == bool(source) or bool(source) != bool(output):
         raise UserError("give either texts, or --input FILE and --output FILE.")

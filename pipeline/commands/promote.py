@@ -10,7 +10,7 @@ def promote(
 ) -> None:
     """Make a registered version the champion, or roll back to one."""
     from pipeline.classify.serving.predictor import Classifier
-    from pipeline.classify.serving.registry import CHAMPION, Registry
+    from pipeline.production.registry import CHAMPION, Registry
     from pipeline.study.place import Place
     from pipeline.tracking.store import Store, explained
 

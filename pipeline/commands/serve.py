@@ -11,8 +11,8 @@ def serve(
     model: Annotated[str, Option(help=options.MODEL)] = "champion", port: options.Port = 5001
 ) -> None:
     """Serve a classifier over REST, on loopback."""
-    from pipeline.classify.serving import server
-    from pipeline.classify.serving.choosing import open_model
+    from pipeline.production import server
+    from pipeline.production.choosing import open_model
     from pipeline.tracking.servers import HOST, listen
 
     listening = listen(port)

@@ -12,7 +12,7 @@ def verify(
     study: options.Study = None,
 ) -> None:
     """Rerun from scratch; fail if any result differs."""
+    from pipeline.project.verify import verify
     from pipeline.study.place import Place
-    from pipeline.verify import verify
 
     raise typer.Exit(not verify(models or [], Place.of(study)))

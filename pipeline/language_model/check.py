@@ -1,6 +1,5 @@
 """Stage `check`, and the declaration of this task."""
 
-from pipeline.errors import run_stage
 from pipeline.language_model.params import Params
 from pipeline.reporting.metric import Metric
 from pipeline.study.task import Task
@@ -15,6 +14,3 @@ TASK = Task(
     stages=["vocabulary", "ngram"],
 )
 main = TASK.check
-
-if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
-    run_stage(main)

@@ -5,13 +5,14 @@ import math
 
 import numpy as np
 
-from pipeline import cores, params
+from pipeline import params
 from pipeline.errors import UserError
 from pipeline.language_model.dynamic import dynamic_loss
 from pipeline.language_model.mixtures import interpolated, metrics
 from pipeline.language_model.params import Params
 from pipeline.language_model.predictor import LanguageModel
 from pipeline.language_model.stream import load_stream
+from pipeline.runtime import cores
 from pipeline.study.evaluate import Evaluation
 
 

@@ -13,7 +13,7 @@ from pipeline.language_model.params import LanguageModelSettings, Params
 from pipeline.language_model.predictor import LanguageModel
 from pipeline.language_model.stream import END, Lexicon, load_lexicon, load_stream, previous
 from pipeline.nets import backend
-from pipeline.study.corpus import watched_end
+from pipeline.study.corpus import early_stopping_rows
 from pipeline.study.train import Trainer, train_seeds
 from pipeline.training.bundle import Bundle
 from pipeline.training.keras_learner import KerasLearner
@@ -51,7 +51,7 @@ def train(
     validation: np.ndarray,
     run: Run,
 ) -> Trained:
-    stream, watched = watched_end(stream, settings.watches, share=0.02)
+    stream, watched = early_stopping_rows(stream, settings.stops_early, share=0.02)
 
     def bundle(weights: Arrays) -> Bundle:
         config = {"model": settings.model_dump(), "tokens": lexicon.tokens}

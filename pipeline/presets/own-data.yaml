@@ -7,13 +7,13 @@ tracking:
 
 dataset:
   file: null
-  validation_file: null  # without one, a validation part is cut
+  validation_file: null  # without one, a validation split is cut
   test_file: null  # likewise
   text_column: text
   label_column: label
   header: true
   label_separator: null  # for several labels in one cell
-  group_column: null  # keep each user, film or thread in one part
+  group_column: null  # keep each user, film or thread in one split
   time_column: null  # train on the past, and judge on what follows
   encoding: utf-8
   test: true  # score the test split; it never chooses anything

@@ -1,6 +1,1 @@
-"""Making a project, and upgrading one."""
-
-from pipeline.project.making import add_study, init
-from pipeline.project.template import PRESETS
-
-__all__ = ["PRESETS", "add_study", "init"]
+"""A whole project: making, upgrading and verifying it, and comparing it with its past."""

@@ -21,7 +21,7 @@ from pipeline.project.template import PRESETS, TEMPLATE, ignore_results
 from pipeline.study import dvc
 from pipeline.text.decoding import read_lines
 
-Files = Mapping[str, Path]  # by part: train, validation, test
+Files = Mapping[str, Path]  # by split: train, validation, test
 FILE_KEYS = {"train": "file", "validation": "validation_file", "test": "test_file"}
 QUICK_MODELS = ("baseline", "gru", "lstm")
 QUICK_ROWS = 4000
@@ -48,7 +48,7 @@ def init(
         key: x[0] if isinstance(x, list) and len(x) == 1 else x
         for key, x in (dataset or {}).items()
     }
-    dataset |= {FILE_KEYS[part]: place for part, place in places.items()}
+    dataset |= {FILE_KEYS[split]: place for split, place in places.items()}
     source = PRESETS / "imdb-best.yaml" if preset == "imdb-best" else TEMPLATE / "params.yaml"
     values = edit_yaml(source)
     if files:
@@ -80,8 +80,8 @@ def add_study(
     )
     has_one_file = "file" in values["corpus"]
     if has_one_file and len(files) > 1:
-        raise UserError(f"the {study} study cuts its parts from one file. Give --data alone.")
-    values["corpus"].update({"file" if has_one_file else part: x for part, x in places.items()})
+        raise UserError(f"the {study} study cuts its splits from one file. Give --data alone.")
+    values["corpus"].update({"file" if has_one_file else split: x for split, x in places.items()})
     values["corpus"].update(corpus)
     if "encode" in values:
         lines = read_lines(files["train"], values["corpus"]["encoding"]) if files else []
@@ -108,7 +108,7 @@ def _for_own_data(
         verdict["metric"] = "macro_f1" if "focus" in verdict else choices.metric_for(data)
     if not pretrained:
         print("The networks will learn from scratch, with no pretrained table.")
-    elif table := choices.table_for([item.row.text for item in data.parts["train"]]):
+    elif table := choices.table_for([item.row.text for item in data.splits["train"]]):
         recipe = edit_yaml(PRESETS / "pretrained.yaml")
         recipe["inputs"]["words"]["encode"].update(table)
         values["inputs"], values["models"] = recipe["inputs"], recipe["models"]
@@ -130,10 +130,10 @@ def _make_quick(values: Any) -> None:
 def _write_pipeline(
     folder: Path, template: Path, values: Any, files: Files, places: Mapping[str, str]
 ) -> None:
-    for part, place in places.items():
+    for split, place in places.items():
         if not (folder / place).exists():
-            _copy(files[part], folder / place)
-            print(f"Copied {files[part]} to {folder / place}. The project reads the copy.")
+            _copy(files[split], folder / place)
+            print(f"Copied {files[split]} to {folder / place}. The project reads the copy.")
     if not (folder / "params.yaml").exists():
         write_text(folder / "params.yaml", yaml_text(values))
     stages = edit_yaml(template / "dvc.yaml")
@@ -165,7 +165,7 @@ def _places(folder: Path, files: Files, project: Path | None = None) -> dict[str
     A link keeps its own name and place: caches link to files that are named by their hash.
     """
     places: dict[str, str] = {}
-    for part, given in files.items():
+    for split, given in files.items():
         path = Path(os.path.normpath(given.absolute()))
         path = path.parent.resolve() / path.name
         if not path.exists():
@@ -176,7 +176,7 @@ def _places(folder: Path, files: Files, project: Path | None = None) -> dict[str
             path = folder.resolve() / "data" / path.name
             while path.exists() or f"data/{path.name}" in places.values():
                 path = path.with_name(f"other_{path.name}")
-        places[part] = Path(os.path.relpath(path, folder.resolve())).as_posix()
+        places[split] = Path(os.path.relpath(path, folder.resolve())).as_posix()
     return places
 
 

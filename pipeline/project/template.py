@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.files import write_bytes
-from pipeline.fingerprint import PACKAGE
+from pipeline.runtime.fingerprint import PACKAGE
 
 # A wheel carries the checkout's own dvc.yaml and params.yaml files.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent

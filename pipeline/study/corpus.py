@@ -34,36 +34,36 @@ def save_corpus(
     corpus: Corpus, public: Callable[[str], bytes], parse: Callable[[str, Iterable[str]], list[Any]]
 ) -> None:
     """`parse` turns a file's name and lines into sentences."""
-    parts = {}
+    splits = {}
     for split in SPLITS:
         if not corpus.train:
-            parts[split] = parse(split, public(split).decode().split("\n"))
+            splits[split] = parse(split, public(split).decode().split("\n"))
         elif name := getattr(corpus, split):
-            parts[split] = parse(
+            splits[split] = parse(
                 name, read_lines(user_file(name, f"corpus.{split}"), corpus.encoding)
             )
-            if not parts[split]:
+            if not splits[split]:
                 raise UserError(f"{name} holds no text. Name another file as corpus.{split}.")
-    tenth = max(1, len(parts["train"]) // 10)
+    tenth = max(1, len(splits["train"]) // 10)
     for split in ("test", "validation"):
-        if split not in parts:  # the end of the training file, since neighbours resemble each other
-            parts[split] = parts["train"][-tenth:]
-            del parts["train"][-tenth:]
-    if not parts["train"]:
+        if split not in splits:  # from the file's end, since neighbours resemble each other
+            splits[split] = splits["train"][-tenth:]
+            del splits["train"][-tenth:]
+    if not splits["train"]:
         raise UserError(
             f"{corpus.train} has too few sentences to hold any out. It needs three or more."
         )
-    for split, sentences in parts.items():
+    for split, sentences in splits.items():
         write_json(RAW / f"{split}.json", sentences, indent=None)
 
 
-def watched_end(data: T, watches: bool, share: float = 0.1) -> tuple[T, T]:
+def early_stopping_rows(data: T, stops_early: bool, share: float = 0.1) -> tuple[T, T]:
     """The training data less its end, and that end, if a held-out loss is to steer the training.
 
     The split that is reported must pick nothing.
     """
     rows: Any = data
-    if watches and len(rows) < 2:
+    if stops_early and len(rows) < 2:
         raise UserError("there is too little training data to hold any out. Add some.")
-    kept = len(rows) - watches * max(1, int(share * len(rows)))
+    kept = len(rows) - stops_early * max(1, int(share * len(rows)))
     return rows[:kept], rows[kept:]

@@ -11,9 +11,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pipeline import params
 from pipeline.files import FINGERPRINTS, file_digest, in_workspace, write_json
-from pipeline.fingerprint import BYSTANDERS, PACKAGE, code_of
 from pipeline.params import Study
 from pipeline.reporting.metric import Metric
+from pipeline.runtime.fingerprint import BYSTANDERS, PACKAGE, code_of
 from pipeline.study import dvc, finished, seeds
 from pipeline.study.place import Place
 
@@ -72,6 +72,6 @@ class Task(Generic[P]):
         for name, (values, modules, unused) in (needs | dict(self.needs(settings))).items():
             stage = f"pipeline.{self.name}.{name.partition('-')[0]}"
             found[name] = code_of(
-                stage, "pipeline.numerics", *modules, skip=(*BYSTANDERS, *unused)
+                stage, "pipeline.runtime.numerics", *modules, skip=(*BYSTANDERS, *unused)
             ) | {"values": values}
         return found

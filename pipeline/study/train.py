@@ -9,7 +9,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pipeline import numerics
 from pipeline.errors import UserError
 from pipeline.files import (
     CHECKPOINTS,
@@ -21,8 +20,9 @@ from pipeline.files import (
     read_json,
     write_json,
 )
-from pipeline.fingerprint import environment
 from pipeline.params import Study
+from pipeline.runtime import numerics
+from pipeline.runtime.fingerprint import environment
 from pipeline.study import costs, seeds
 from pipeline.study.dvc import git
 from pipeline.study.workers import Send, side_by_side

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from pipeline import cores
 from pipeline.errors import UserError
+from pipeline.runtime import cores
 
 Send = Callable[[str, Any], None]
 Work = Callable[[int, Send], Any]

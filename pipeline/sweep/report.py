@@ -120,7 +120,7 @@ def write_sweep_report(searches: Sequence[Search], metric: Metric) -> None:
         percent(axes.yaxis)
     blocks: list[Block] = [
         Paragraph(
-            "Trials are scored with one seed on a tenth of the training part, never on "
+            "Trials are scored with one seed on a tenth of the training split, never on "
             "validation or test. The best of many noisy scores flatters: let dvc repro confirm "
             "it over seeds.",
             lead=True,

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from optuna.trial import Trial
 
-from pipeline import params, project
+from pipeline import params
 from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.check import TASK
 from pipeline.classify.data.encoded import Encoded
@@ -19,6 +19,7 @@ from pipeline.classify.data.inputs import load_encoded, training_files
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
 from pipeline.files import file_digest, project_root, write_text
+from pipeline.project.template import PRESETS
 from pipeline.study.dvc import repro
 from pipeline.sweep.report import FOLDER, as_metric, describe, log_runs, write_sweep_report
 from pipeline.sweep.search import STORE, Search
@@ -30,7 +31,7 @@ LOG_EVERY = 30  # seconds
 
 
 def sliced(name: str, settings: Params) -> Encoded:
-    """The training part alone, with a tenth of it standing in for validation."""
+    """The training split alone, with a tenth of it standing in for validation."""
     data = load_encoded(name, settings.inputs[name])
     rest, tenth = data.train.hold_out(salt=1)
     objective = Objective.of(settings.verdict.metric, settings.verdict.focus, data.classes)
@@ -97,9 +98,7 @@ def sweep(
 ) -> None:
     space = space.resolve() if space else None
     os.chdir(project_root())
-    space = space or next(
-        p for p in (Path("sweep.yaml"), project.PRESETS / "sweep.yaml") if p.is_file()
-    )
+    space = space or next(p for p in (Path("sweep.yaml"), PRESETS / "sweep.yaml") if p.is_file())
     settings = params.load(Params)
     axes = params.load(Space, space).choose(settings, names)
     recipes = sorted({settings.models[name].input for name in axes})

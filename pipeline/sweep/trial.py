@@ -3,14 +3,14 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from pipeline import cores
 from pipeline.classify.data.encoded import Encoded
 from pipeline.classify.models.kind import Kind
 from pipeline.errors import UserError
-from pipeline.fingerprint import code_digest
+from pipeline.runtime import cores
+from pipeline.runtime.fingerprint import code_digest
 from pipeline.training.loop import Run, Scores
 
-GOAL = "validation_goal"  # a trial's "validation" is a slice of the training part
+GOAL = "validation_goal"  # a trial's "validation" is a slice of the training split
 
 
 def code_of(model: Kind) -> str:

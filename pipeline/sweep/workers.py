@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any
 
-from pipeline import cores, numerics
 from pipeline.classify.data.encoded import Encoded
 from pipeline.errors import UserError
+from pipeline.runtime import cores, numerics
 from pipeline.study.workers import follow_parent
 from pipeline.sweep.trial import Outcome, TrialSpec, run_trial
 
@@ -54,7 +54,7 @@ class Cluster:
             if address != "auto":
                 socket.create_connection((host, int(port)), timeout=5).close()
             # Each worker pins itself, since the nodes' processors may not be like this one.
-            setup = {"worker_process_setup_hook": "pipeline.numerics.pin"}
+            setup = {"worker_process_setup_hook": "pipeline.runtime.numerics.pin"}
             ray.init(address, log_to_driver=False, logging_level="ERROR", runtime_env=setup)
         except (OSError, ValueError, OverflowError) as error:
             raise UserError(

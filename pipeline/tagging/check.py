@@ -1,6 +1,5 @@
 """Stage `check`, and the declaration of this task."""
 
-from pipeline.errors import run_stage
 from pipeline.reporting.metric import Metric
 from pipeline.study.task import Needs, Task
 from pipeline.tagging.params import Params
@@ -22,6 +21,3 @@ TASK = Task(
     needs=needs,
 )
 main = TASK.check
-
-if __name__ == "__main__":  # as the dvc.yaml of 0.2.0 calls it, which is told to upgrade
-    run_stage(main)

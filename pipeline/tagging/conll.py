@@ -24,6 +24,6 @@ def read_conll(name: str, lines: Iterable[str]) -> list[Sentence]:
         elif not (line.startswith("# ") and not sentences[-1][0]):  # a comment above a sentence
             raise UserError(
                 f"{name}, line {number}: expected a token and then a tag such as O, B-PER or "
-                f"I-PER, and found {line.strip()[:60]!r}. Mend or remove the line."
+                f"I-PER, and found {line.strip()[:60]!r}. Fix or remove the line."
             )
     return [(tokens, to_tags(entities(tags), len(tags))) for tokens, tags in sentences if tokens]

@@ -1,7 +1,7 @@
 """Stage `evaluate`: one tagger's entity-level scores, overall and by type."""
 
-from pipeline import cores
 from pipeline.files import RAW, read_json
+from pipeline.runtime import cores
 from pipeline.study.evaluate import Evaluation
 from pipeline.tagging.entities import metrics, tally
 from pipeline.tagging.predictor import Tagger

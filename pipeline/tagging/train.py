@@ -9,7 +9,7 @@ from pipeline import params
 from pipeline.errors import UserError
 from pipeline.files import RAW, Arrays, read_json
 from pipeline.nets import backend
-from pipeline.study.corpus import watched_end
+from pipeline.study.corpus import early_stopping_rows
 from pipeline.study.train import Trainer, train_seeds
 from pipeline.tagging.conll import Sentence
 from pipeline.tagging.entities import metrics, tally
@@ -51,7 +51,9 @@ def train(
     """`files` are those of a pretrained table."""
     is_network = isinstance(settings, TaggerSettings)
     files = files if files and is_network else {}
-    data, watched = watched_end(data, isinstance(settings, TaggerSettings) and settings.watches)
+    data, watched = early_stopping_rows(
+        data, isinstance(settings, TaggerSettings) and settings.stops_early
+    )
     names = sorted({"O"}.union(*(tags for _, tags in data)))
     if names == ["O"]:
         raise UserError(

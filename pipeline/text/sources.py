@@ -26,7 +26,7 @@ class Altered(Unavailable):
     """A source has other data than it should."""
 
 
-def first_source(what: str, sources: Iterable[Source[T]], mend: str) -> T:
+def first_source(what: str, sources: Iterable[Source[T]], fix: str) -> T:
     reasons = []
     for name, read in sources:
         try:
@@ -38,7 +38,7 @@ def first_source(what: str, sources: Iterable[Source[T]], mend: str) -> T:
         else:
             print(f"{what}: from {name}.")
             return data
-    raise UserError(f"no source has {what}:{''.join(reasons)}\n{mend}")
+    raise UserError(f"no source has {what}:{''.join(reasons)}\n{fix}")
 
 
 def copies(url: str, sha256: str, read: Callable[[Path], T]) -> Iterator[Source[T]]:

@@ -35,7 +35,7 @@ def read(path: Path, vocabulary: Vocabulary, dimension: int) -> dict[int, np.nda
             found[token] = np.asarray_chkfinite(numbers, np.float32).reshape(dimension)
         except ValueError:
             raise UserError(
-                f"{path}, line {number}: expected a word and {dimension} numbers. Mend it."
+                f"{path}, line {number}: expected a word and {dimension} numbers. Fix it."
             ) from None
     if len(found) < 2:
         raise UserError(

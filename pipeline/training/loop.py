@@ -117,7 +117,7 @@ def fit(
         scores = {"train_loss": loss, **feed.validate(weights)}
         _require_finite(sum(scores.values()), progress, settings)
         progress.history.append(scores)
-        if settings.watches and progress.judge(settings):
+        if settings.stops_early and progress.judge(settings):
             kept["best"] = {name: value.copy() for name, value in weights.items()}
         if run.checkpoint:
             notes = asdict(progress) | {"engine": learner.engine}

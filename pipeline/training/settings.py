@@ -25,7 +25,7 @@ class Training(Section):
     patience: Positive | None = None  # stop early after this many epochs without a gain
 
     @property
-    def watches(self) -> bool:
+    def stops_early(self) -> bool:
         """Whether a held-out loss steers the training."""
         return self.patience is not None or self.schedule == "halving"
 

@@ -55,7 +55,7 @@ def group(corpus: Pairs, pairs: Located) -> list[tuple[list[str], list[list[str]
         target = TOKENIZERS[corpus.target_tokens](fields[-1])
         if len(fields) != 2 or not source or not target:
             raise UserError(
-                f"{place}: expected a source and a target, and found {fields[:4]}. Mend the "
+                f"{place}: expected a source and a target, and found {fields[:4]}. Fix the "
                 "line; for a table with a header, set corpus.columns."
             )
         if max(len(source), len(target)) > LONGEST:
@@ -75,6 +75,6 @@ def main() -> None:
     words = [words[n] for n in np.random.default_rng(corpus.seed).permutation(len(words))]
     test, validation = (min(size, len(words) // 10) for size in (corpus.test, corpus.validation))
     held = test + validation
-    parts = {"test": words[:test], "validation": words[test:held], "train": words[held:]}
-    for split, part in parts.items():
-        write_json(RAW / f"{split}.json", part, indent=None)
+    splits = {"test": words[:test], "validation": words[test:held], "train": words[held:]}
+    for split, entries in splits.items():
+        write_json(RAW / f"{split}.json", entries, indent=None)

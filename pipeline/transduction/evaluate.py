@@ -1,7 +1,8 @@
 """Stage `evaluate`: one encoder-decoder's error rates, with a beam and without."""
 
-from pipeline import cores, params
+from pipeline import params
 from pipeline.files import RAW, read_json
+from pipeline.runtime import cores
 from pipeline.study.evaluate import Evaluation
 from pipeline.transduction.error_rates import metrics, tally
 from pipeline.transduction.params import Params

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline import params
 from pipeline.files import RAW, Arrays, read_json
 from pipeline.nets import backend
-from pipeline.study.corpus import watched_end
+from pipeline.study.corpus import early_stopping_rows
 from pipeline.study.train import Trainer, train_seeds
 from pipeline.text.sequences import Sequences, count_batches, shuffled_batches
 from pipeline.text.vocabulary import END, START, Vocabulary
@@ -26,7 +26,7 @@ Entries = list[tuple[list[str], list[list[str]]]]
 def train(
     settings: TransducerSettings, corpus: Pairs, data: Entries, validation: Entries, run: Run
 ) -> Trained:
-    data, watched = watched_end(data, settings.watches)
+    data, watched = early_stopping_rows(data, settings.stops_early)
     sources, targets = zip(
         *((source, target) for source, variants in data for target in variants), strict=True
     )

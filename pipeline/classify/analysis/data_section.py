@@ -14,13 +14,13 @@ from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Quote
 def _method(settings: Params) -> str:
     dataset = settings.dataset
     if not dataset.file:
-        return "All the reviews of a film are in one part, so validation's films are new ones."
+        return "All the reviews of a film are in one split, so validation's films are new ones."
     if dataset.time_column:
-        said = f"The parts follow each other in {dataset.time_column}, with training first."
+        said = f"The splits follow each other in {dataset.time_column}, with training first."
     else:
-        said = "A row keeps its part as the data grows."
+        said = "A row keeps its split as the data grows."
     group = f" or {dataset.group_column}" * bool(dataset.group_column)
-    return f"{said} The parts that were cut share no text{group}."
+    return f"{said} The splits that were cut share no text{group}."
 
 
 def drift(settings: Params) -> str:
@@ -39,7 +39,7 @@ def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
     read = [[fate, *(f"{file[fate]:,}" for file in files.values())] for fate in fates[1:]]
     read.append(["all", *(f"{file['rows']:,}" for file in files.values())])
     unusable = {x: sum(file[x] for file in files.values()) for x in ("empty", "unlabelled")}
-    places = {f"the {part} part": count for part, count in summary["parts"].items()}
+    places = {f"the {split} split": count for split, count in summary["splits"].items()}
     places |= {f"left out: {why}": count for why, count in (unusable | summary["left_out"]).items()}
     went = [[place, f"{count:,}"] for place, count in places.items() if count]
     went.append(["all", f"{sum(places.values()):,}"])
@@ -51,11 +51,11 @@ def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
         notes.append(f"These spellings are read as one class: {merged}.")
     if small := ", ".join(summary["too_small"][:50]):
         notes.append(f"These classes are trained on, but validation has no row of them: {small}.")
-    for part, unknown in summary["unknown"].items():
+    for split, unknown in summary["unknown"].items():
         if unknown:
             named = ", ".join(f"{name} ({count:,})" for name, count in list(unknown.items())[:20])
             effect = "are not scored" if summary["several"] else "count as errors of every model"
-            notes.append(f"In {part}, labels that training lacks {effect}: {named}.")
+            notes.append(f"In {split}, labels that training lacks {effect}: {named}.")
     return [
         Heading("The data"),
         *map(Paragraph, notes),

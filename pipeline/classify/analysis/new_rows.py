@@ -14,10 +14,10 @@ from pipeline.classify.analysis.naming import metric_of
 from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.data import labels as label_names
 from pipeline.classify.data.own_files import read_files
-from pipeline.classify.data.parts import label_matrix
 from pipeline.classify.data.preparing import MOST_CELLS
 from pipeline.classify.data.rows import Row
 from pipeline.classify.data.settings import Dataset, Layout
+from pipeline.classify.data.splits import label_matrix
 from pipeline.classify.data.splitting import items
 from pipeline.classify.serving.predict_file import in_any_layout
 from pipeline.classify.serving.predictor import Classifier
@@ -36,7 +36,7 @@ def read(path: Path, model: Classifier, given: dict[str, Any], group: str | None
     usable = [row for row in rows if row.usable]
     label_names.unknown_labels(usable, model.classes, str(path))
     if not model.several and any(len(row.labels or ()) != 1 for row in usable):
-        raise UserError(f"{path} has several labels a row, and the model gives one. Mend the file.")
+        raise UserError(f"{path} has several labels a row, and the model gives one. Fix the file.")
     if len(usable) * len(model.classes) > MOST_CELLS:
         most = MOST_CELLS // len(model.classes)
         raise UserError(f"{path} has over {most:,} rows, the limit for this model. Take a sample.")

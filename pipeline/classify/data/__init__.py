@@ -1,1 +1,1 @@
-"""From IMDB or the user's files to parts, labels and ids."""
+"""From IMDB or the user's files to splits, labels and ids."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.classify.data import parts
+from pipeline.classify.data import splits
 from pipeline.classify.data.bulk_reader import BulkReader
 from pipeline.classify.data.encoded import Encoded, Examples
 from pipeline.classify.data.settings import Recipe
@@ -24,26 +24,31 @@ def load_reader(name: str, recipe: Recipe) -> Reader:
     return BulkReader(recipe.vocabulary, recipe.pad, read_json(path))
 
 
-def sequences(arrays: Arrays, part: str) -> Sequences:
-    return Sequences(arrays[f"{part}_ids"], arrays[f"{part}_lengths"])
+def sequences(arrays: Arrays, split: str) -> Sequences:
+    return Sequences(arrays[f"{split}_ids"], arrays[f"{split}_lengths"])
 
 
 def training_files(name: str) -> list[Path]:
     own = [INPUTS / name / file for file in ("words.json", "ids.npz", "table.npz")]
-    return [DATA / "classes.json", parts.part_path("train"), parts.part_path("validation"), *own]
+    return [
+        DATA / "classes.json",
+        splits.split_path("train"),
+        splits.split_path("validation"),
+        *own,
+    ]
 
 
 def load_encoded(name: str, recipe: Recipe) -> Encoded:
     ids = read_arrays(INPUTS / name / "ids.npz")
     train, validation = (
         Examples(
-            parts.read_texts(part),
-            sequences(ids, part),
-            parts.read_labels(part),
-            parts.read_units(part),
+            splits.read_texts(split),
+            sequences(ids, split),
+            splits.read_labels(split),
+            splits.read_groups(split),
         )
-        for part in ("train", "validation")
+        for split in ("train", "validation")
     )
     arrays = read_arrays(INPUTS / name / "table.npz")
     table = TokenTable(**arrays) if recipe.encode.model else arrays.get("table")
-    return Encoded(load_reader(name, recipe), parts.read_classes(), train, validation, table)
+    return Encoded(load_reader(name, recipe), splits.read_classes(), train, validation, table)

@@ -64,7 +64,7 @@ def _from_flags(cells: Sequence[str], names: Sequence[str], where: str) -> Label
         if flag not in YES | NO:
             raise UserError(
                 f"{where}: column {name!r} holds {flag[:40]!r}. With several label columns, each "
-                "holds 0 or 1. Mend the cell, or name one label column."
+                "holds 0 or 1. Fix the cell, or name one label column."
             )
     chosen = tuple(name for name, flag in zip(names, flags, strict=True) if flag in YES)
     return chosen if any(flags) else None

@@ -16,11 +16,11 @@ MOST_ROWS = 2_000_000
 
 
 def read_files(paths: Mapping[str, Path], settings: Dataset) -> dict[str, list[Row]]:
-    files = {part: read_labelled(path, settings) for part, path in paths.items()}
-    for part, rows in files.items():
+    files = {split: read_labelled(path, settings) for split, path in paths.items()}
+    for split, rows in files.items():
         if not any(row.usable for row in rows):
             raise UserError(
-                f"{paths[part]} has no row with both a text and a label. Check its columns."
+                f"{paths[split]} has no row with both a text and a label. Check its columns."
             )
     return files
 

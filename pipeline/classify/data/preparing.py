@@ -1,4 +1,4 @@
-"""From the rows of the files to checked parts, with an account of every row."""
+"""From the rows of the files to checked splits, with an account of every row."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,72 +18,76 @@ MOST_CELLS = 20_000_000  # held-out rows times classes: each seed keeps that man
 
 @dataclass(frozen=True)
 class Prepared:
-    parts: dict[str, list[Item]]  # train, validation, test and unlabelled
+    splits: dict[str, list[Item]]  # train, validation, test and unlabelled
     classes: list[str]
     several: bool  # labels a row
     shared: set[bytes]  # the texts that both the training file and the test file have
     summary: dict[str, Any]
 
 
-def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, split: Split) -> Prepared:
+def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, settings: Split) -> Prepared:
     files = {
-        part: items([row for row in raw[part] if row.usable], chain=not dataset.time_column)
-        for part in FILES
-        if raw.get(part)
+        split: items([row for row in raw[split] if row.usable], chain=not dataset.time_column)
+        for split in FILES
+        if raw.get(split)
     }
     labels.check_classes([item.row for item in files.get("train", ())], dataset)
-    division = divide(files, dataset, split)
-    parts, left_out = division.parts, division.left_out
-    if not (parts["validation"] and parts["train"]):
+    division = divide(files, dataset, settings)
+    splits, left_out = division.splits, division.left_out
+    if not (splits["validation"] and splits["train"]):
         raise UserError(
             "too few different texts or groups are left to hold any out. Add rows, or check the "
             "label, group and time columns."
         )
-    held_out = {x.key for x in (*parts["validation"], *parts["test"], *files.get("test", ()))}
+    held_out = {x.key for x in (*splits["validation"], *splits["test"], *files.get("test", ()))}
     spare = [*raw.get("unlabelled", ()), *(row for row in raw["train"] if row.labels is None)]
     spare = [row._replace(group="") for row in spare if dataset.unlabelled and row.text.strip()]
     unlabelled = [item for item in items(spare) if item.key not in held_out]
     if not dataset.test:
-        if not files.pop("test", None) and parts["test"]:
-            left_out["held back for a test (dataset.test)"] = len(parts["test"])
-        parts["test"] = []
+        if not files.pop("test", None) and splits["test"]:
+            left_out["held back for a test (dataset.test)"] = len(splits["test"])
+        splits["test"] = []
 
-    rows = {part: [item.row for item in found] for part, found in parts.items()}
+    rows = {split: [item.row for item in found] for split, found in splits.items()}
     written = labels.spellings(rows["train"])
     classes = [labels.shown(names[0]) for names in written.values()]
     if len(classes) < 2:
-        raise UserError("the training part is left with one class. Add earlier rows of the others.")
-    _require_room(parts, len(classes))
+        raise UserError(
+            "the training split is left with one class. Add earlier rows of the others."
+        )
+    _require_room(splits, len(classes))
     shared = {x.key for x in files["train"]} & {x.key for x in files.get("test", ())}
     validated = labels.spellings(rows["validation"])
     spelt = labels.spellings(item.row for found in files.values() for item in found)
     several = labels.has_several(raw["train"], dataset)
     summary = {
         "several": several,
-        "files": {FILES[part]: _account(raw[part], found, shared) for part, found in files.items()},
-        "parts": {part: len(found) for part, found in parts.items()},
+        "files": {
+            FILES[split]: _account(raw[split], found, shared) for split, found in files.items()
+        },
+        "splits": {split: len(found) for split, found in splits.items()},
         "left_out": left_out,
         "merged": [names for names in spelt.values() if len(names) > 1],
         "too_small": [
             name for key, name in zip(written, classes, strict=True) if key not in validated
         ],
         "unknown": {
-            part: dict(labels.unknown_labels(rows[part], classes, f"the {part} rows"))
-            for part in ("validation", "test")
+            split: dict(labels.unknown_labels(rows[split], classes, f"the {split} rows"))
+            for split in ("validation", "test")
         },
     }
     if not several and labels.has_several(rows["validation"] + rows["test"], dataset):
-        raise UserError("held-out rows have several labels, and training rows have one. Mend them.")
-    return Prepared(parts | {"unlabelled": unlabelled}, classes, several, shared, summary)
+        raise UserError("held-out rows have several labels, and training rows have one. Fix them.")
+    return Prepared(splits | {"unlabelled": unlabelled}, classes, several, shared, summary)
 
 
-def _require_room(parts: Mapping[str, Sequence[Item]], classes: int) -> None:
-    for part in ("validation", "test"):
-        if len(parts[part]) * classes > MOST_CELLS:
+def _require_room(splits: Mapping[str, Sequence[Item]], classes: int) -> None:
+    for split in ("validation", "test"):
+        if len(splits[split]) * classes > MOST_CELLS:
             raise UserError(
-                f"{len(parts[part]):,} {part} rows times {classes:,} classes is over the limit of "
-                f"{MOST_CELLS:,}. Hold out at most {MOST_CELLS // classes:,} rows: lower "
-                f"split.{part} in params.yaml, or shorten that file."
+                f"{len(splits[split]):,} {split} rows times {classes:,} classes is over the limit "
+                f"of {MOST_CELLS:,}. Hold out at most {MOST_CELLS // classes:,} rows: lower "
+                f"split.{split} in params.yaml, or shorten that file."
             )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from pipeline.classify.data.parts import read_column, write_columns
+from pipeline.classify.data.splits import read_column, write_columns
 from pipeline.text.folding import fold
 
 _LINK = re.compile(r"(?:https?://|www\.)\S+")

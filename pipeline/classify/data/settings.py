@@ -1,4 +1,4 @@
-"""The parameters of the data: its files and columns, its parts, and its input recipes."""
+"""The parameters of the data: its files and columns, its splits, and its input recipes."""
 
 from typing import Annotated, Literal, Self
 
@@ -49,10 +49,10 @@ class Dataset(Layout):
         return self
 
     def files(self) -> dict[str, tuple[str, str]]:
-        """The key and the file of each part that has one."""
+        """The key and the file of each split that has one."""
         keys = {"train": "file", "validation": "validation_file", "test": "test_file"}
-        named = {part: (f"dataset.{key}", getattr(self, key)) for part, key in keys.items()}
-        return {part: pair for part, pair in named.items() if pair[1]}
+        named = {split: (f"dataset.{key}", getattr(self, key)) for split, key in keys.items()}
+        return {split: pair for split, pair in named.items() if pair[1]}
 
 
 class Split(Section):

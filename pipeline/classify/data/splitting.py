@@ -1,6 +1,6 @@
-"""Cutting the rows into parts that share no text and no group.
+"""Cutting the rows into splits that share no text and no group.
 
-A row's part follows from a hash of its own text or group. So it keeps that part when other rows
+A row's split follows from a hash of its own text or group. So it keeps that split when other rows
 come and go, and last week's model can be judged on this week's validation rows.
 """
 
@@ -31,8 +31,8 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Division:
-    parts: dict[str, list[Item]]
-    left_out: dict[str, int]  # usable rows that are in no part, by reason
+    splits: dict[str, list[Item]]
+    left_out: dict[str, int]  # usable rows that are in no split, by reason
 
 
 def items(rows: Sequence[Row], chain: bool = True) -> list[Item]:
@@ -74,7 +74,7 @@ def cut(rows: Sequence[Item], share: float, salt: str) -> tuple[list[Item], list
 
     strata = defaultdict(list)  # a unit counts toward its rarest class
     for unit in sorted(units, key=place.__getitem__):
-        if len(units[unit]) <= max(2 * share * len(rows), 1):  # a larger one would swamp the part
+        if len(units[unit]) <= max(2 * share * len(rows), 1):  # a larger one would swamp the split
             strata[min(((sizes[name], name) for name in classes[unit]), default=None)].append(unit)
     chosen = []
     for members in strata.values():
@@ -107,43 +107,45 @@ def _unseen(rows: Sequence[Item], others: Sequence[Item]) -> list[Item]:
     return [item for item in rows if item.key not in seen and item.unit not in seen]
 
 
-def divide(files: Mapping[str, Sequence[Item]], dataset: Dataset, split: Split) -> Division:
+def divide(files: Mapping[str, Sequence[Item]], dataset: Dataset, settings: Split) -> Division:
     """`files` has the usable rows of `train`, and of `validation` and `test` if they are given."""
-    parts = {part: list(files.get(part, ())) for part in ("train", "validation", "test")}
+    splits = {split: list(files.get(split, ())) for split in ("train", "validation", "test")}
     left_out = Counter[str]()
 
-    def narrow(part: str, kept: list[Item], reason: str) -> None:
-        left_out[reason] += len(parts[part]) - len(kept)
-        parts[part] = kept
+    def narrow(split: str, kept: list[Item], reason: str) -> None:
+        left_out[reason] += len(splits[split]) - len(kept)
+        splits[split] = kept
 
-    validated = {item.key for item in parts["validation"]}
+    validated = {item.key for item in splits["validation"]}
     narrow(
         "train",
-        [x for x in parts["train"] if x.key not in validated],
+        [x for x in splits["train"] if x.key not in validated],
         "also in the validation file",
     )
-    for part, rows in parts.items():
+    for split, rows in splits.items():
         if dataset.limit and len(rows) > dataset.limit:
             narrow(
-                part, _sample(rows, dataset.limit, split.seed), "not in the sample (dataset.limit)"
+                split,
+                _sample(rows, dataset.limit, settings.seed),
+                "not in the sample (dataset.limit)",
             )
 
     method = cut_by_time if dataset.time_column else cut
     wanted = ["test"] * bool(dataset.file and not dataset.test_file)
     wanted += ["validation"] * (not dataset.validation_file)
     remaining = 1.0
-    for part in wanted:
-        share = getattr(split, part)
-        parts["train"], parts[part] = method(
-            parts["train"], share / remaining, f"{split.seed} {part}"
+    for split in wanted:
+        share = getattr(settings, split)
+        splits["train"], splits[split] = method(
+            splits["train"], share / remaining, f"{settings.seed} {split}"
         )
         remaining -= share
-    for part in reversed(wanted) if dataset.time_column else ():
-        earlier = parts["train"] + parts["validation"] * (part == "test")
-        narrow(part, _unseen(parts[part], earlier), "its text or group came in an earlier part")
-    for rows in parts.values():  # so that the order of a file's rows is of no account
+    for split in reversed(wanted) if dataset.time_column else ():
+        earlier = splits["train"] + splits["validation"] * (split == "test")
+        narrow(split, _unseen(splits[split], earlier), "its text or group came in an earlier split")
+    for rows in splits.values():  # so that the order of a file's rows is of no account
         rows.sort(key=lambda item: (item.key, item.row.text, item.classes, item.unit))
-    return Division(parts, dict(+left_out))
+    return Division(splits, dict(+left_out))
 
 
 def _sample(rows: Sequence[Item], count: int, seed: int) -> list[Item]:

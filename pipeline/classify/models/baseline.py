@@ -25,7 +25,7 @@ from pipeline.training.loop import Run, Trained
 
 MOST_WEIGHTS = 20_000_000
 MOST_NGRAMS = 2_000_000
-MOST_LETTERS = 15_000_000  # in the training part; past that, their n-grams take gigabytes
+MOST_LETTERS = 15_000_000  # in the training split; past that, their n-grams take gigabytes
 FEW_CLASSES = 20  # with more, each has too few rows for its naive-Bayes ratios to help
 LETTERS_READ = 3000  # of one text
 
@@ -60,7 +60,7 @@ class Baseline(Kind):
         return views
 
     def _fit(self, data: Encoded, run: Run) -> Arrays:
-        from pipeline.classify.models import ngrams
+        from pipeline.text import ngrams
 
         texts = data.train.texts
         few = sum(min(len(text), LETTERS_READ) for text in texts) <= MOST_LETTERS
@@ -83,7 +83,7 @@ class Baseline(Kind):
         return partial(self._score, bundle.weights)
 
     def _score(self, weights: Arrays, texts: Sequence[str], ids: Sequences) -> np.ndarray:
-        from pipeline.classify.models import ngrams
+        from pipeline.text import ngrams
 
         blocks = []
         for name, (sequences, lengths) in self._views(texts, ids, weights).items():

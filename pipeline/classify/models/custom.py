@@ -25,7 +25,7 @@ NARROWEST = 16  # positions, so that a wide convolution has room
 
 class Custom(Neural):
     runs_on: ClassVar[Sequence[str]] = ("keras", "tensorflow")
-    exporters: ClassVar[Mapping[str, str]] = {"keras": "keras_export:custom"}
+    exporters: ClassVar[Mapping[str, str]] = {"keras": "keras_model:custom"}
 
     cell: Literal["custom"] = "custom"
     build: Annotated[str, Field(pattern=r"^.+\.py:\w+$")]  # FILE.py:function
@@ -44,7 +44,7 @@ class Custom(Neural):
         try:
             return digest(ast.unparse(ast.parse(self.source)))
         except SyntaxError as error:
-            raise UserError(f"{self.file}, line {error.lineno}: {error.msg}. Mend it.") from None
+            raise UserError(f"{self.file}, line {error.lineno}: {error.msg}. Fix it.") from None
 
     def describe(self, recipe: Recipe) -> str:
         return f"Your own Keras layer, from {self.build}, over {self.vectors(recipe)}."

@@ -118,7 +118,7 @@ def _blamed_on(settings: "Custom", code: bytes) -> Iterator[None]:
         plain = re.sub(r"\x1b\[\d+m", "", str(error)).partition("Arguments received")[0]
         cause = " ".join(plain.split())[:400].rstrip(".")
         raise UserError(
-            f"{settings.file}{where}: {type(error).__name__}: {cause}. Mend the file or `options`."
+            f"{settings.file}{where}: {type(error).__name__}: {cause}. Fix the file or `options`."
         ) from None
 
 

@@ -47,7 +47,7 @@ class Kind(Section):
         return 0
 
     @property
-    def watches(self) -> bool:
+    def stops_early(self) -> bool:
         """Whether the user's metric steers its training."""
         return False
 

@@ -1,4 +1,4 @@
-"""A linear SVM for each class against the rest, at a strength chosen on the training part."""
+"""A linear SVM for each class against the rest, at a strength chosen on the training split."""
 
 import time
 import warnings

@@ -80,7 +80,7 @@ class Neural(Training, Kind):
 
     def _train(self, data: Encoded, run: Run) -> Trained:
         parts = {"validation": data.validation}
-        if self.watches:  # the split that is reported must pick nothing
+        if self.stops_early:  # the split that is reported must pick nothing
             rest, parts["watched"] = data.train.hold_out()
             data = replace(data, train=rest)
         learner = self.learner(data, run.seed)

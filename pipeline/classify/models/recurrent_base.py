@@ -23,8 +23,8 @@ READOUTS = {"last": "last state", "mean": "mean state", "max": "highest value of
 
 class RecurrentBase(Network, Neural):
     exporters: ClassVar[Mapping[str, str]] = {
-        "keras": "keras_export:recurrent",
-        "onnx": "onnx_export:recurrent",
+        "keras": "keras_model:recurrent",
+        "onnx": "onnx_model:recurrent",
     }
 
     readout: Literal["last", "mean", "max"] = "max"

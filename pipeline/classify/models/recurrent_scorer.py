@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline import cores
 from pipeline.classify.data.encoded import table_of
 from pipeline.nets.inference import Dense, SavedStack
 from pipeline.nets.kernels.matmul import empty
+from pipeline.runtime import cores
 from pipeline.text.recipe import Padding
 from pipeline.text.sequences import Sequences, sorted_batches
 from pipeline.text.vocabulary import PAD

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline import cores
 from pipeline.nets.kernels import scan
 from pipeline.nets.kernels.cells import CELLS
 from pipeline.nets.kernels.matmul import affine, aligned, empty, transposed, with_ones, zeros
+from pipeline.runtime import cores
 
 
 class Direction(NamedTuple):

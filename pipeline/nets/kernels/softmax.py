@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from pipeline import cores
 from pipeline.nets.kernels.activations import exp
 from pipeline.nets.kernels.compiler import kernel
 from pipeline.nets.kernels.matmul import empty, product, transposed, zeros
 from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
+from pipeline.runtime import cores
 
 BLOCK = 96  # words scored at a time, so that their scores are still in cache for the maximum
 PART = 192  # positions in a job. It shapes the sums, so it follows neither cores nor vector width.

@@ -47,7 +47,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
         elif child.is_file():
             yield child
         elif child.is_symlink():
-            raise UserError(f"{child} is a link that leads nowhere. Mend it or remove it.")
+            raise UserError(f"{child} is a link that leads nowhere. Fix it or remove it.")
 
 
 def _parts(path: Path, files: list[Path]) -> dict[Source, dict[str, str]]:

@@ -12,7 +12,7 @@ from pipeline.text.tables.cells import Found, Rows, as_text
 from pipeline.text.tables.packing import Source
 
 Object = dict[str, Any]
-MEND = "Write one whole object a line, or one array of objects."
+FIX = "Write one whole object a line, or one array of objects."
 
 
 def read_json(source: Source, encoding: str) -> Found:
@@ -23,7 +23,7 @@ def read_json(source: Source, encoding: str) -> Found:
     top = list(itertools.islice(objects(), 2))
     if len(top) == 1 and top[0] and all(isinstance(v, list | dict) for v in top[0].values()):
         raise UserError(
-            f"{source} is one object that holds the whole table. {MEND} In pandas, that is "
+            f"{source} is one object that holds the whole table. {FIX} In pandas, that is "
             "to_json(orient='records')."
         )
     keys = dict.fromkeys(itertools.chain.from_iterable(objects()))  # any row may bring a new one
@@ -54,11 +54,11 @@ def _array(source: Source, encoding: str) -> list[Object]:
     try:
         values = json.loads("".join(source.lines(encoding)))
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{source} is not a whole JSON array ({error}). {MEND}") from None
+        raise UserError(f"{source} is not a whole JSON array ({error}). {FIX}") from None
     return [_object(value, source, "item", number) for number, value in enumerate(values, 1)]
 
 
 def _object(value: Any, source: Source, unit: str, number: int) -> Object:
     if value is not None and not isinstance(value, dict):
-        raise UserError(f"{source}, {unit} {number}: not a JSON object. {MEND}")
+        raise UserError(f"{source}, {unit} {number}: not a JSON object. {FIX}")
     return value or {}

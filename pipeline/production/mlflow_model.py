@@ -6,9 +6,9 @@ from typing import Any
 import pandas
 from mlflow.exceptions import MlflowException
 
-from pipeline.classify.serving import protocol
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
+from pipeline.production import protocol
 
 
 class Served:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from pipeline import numerics
 from pipeline.errors import UserError
 from pipeline.files import EVALUATIONS, file_digest, read_json, write_text
-from pipeline.fingerprint import environment
 from pipeline.params import edit_yaml, read_yaml, yaml_text
+from pipeline.runtime import numerics
+from pipeline.runtime.fingerprint import environment
 from pipeline.study.dvc import repro
 from pipeline.study.place import Place
 

@@ -93,8 +93,8 @@ def compare(revision: str, place: Place) -> tuple[str, int]:
         ), PASSED
     then, earlier = (json.loads(text or "") for text in saved)
     if reason := _refusal(earlier, verdict):
-        mend = "To judge two saved models on the same rows, give rnnlab evaluate --model twice."
-        return markdown(Paragraph(f"Cannot compare with {revision}: {reason}. {mend}")), REFUSED
+        fix = "To judge two saved models on the same rows, give rnnlab evaluate --model twice."
+        return markdown(Paragraph(f"Cannot compare with {revision}: {reason}. {fix}")), REFUSED
 
     changes = [
         Change(row, split, metric, list(then[row][split][metric].values()), list(seeds.values()))

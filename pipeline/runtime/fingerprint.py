@@ -10,10 +10,10 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline import numerics
 from pipeline.files import digest
+from pipeline.runtime import numerics
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 # The distributions whose version can change a result, by the name under which they are imported.
 LIBRARIES = {
     "dateutil": ["python-dateutil"],
@@ -33,9 +33,9 @@ LIBRARIES = {
 # These watch, check or schedule the work. No edit to them changes what a stage computes.
 BYSTANDERS = (
     "pipeline.classify.models.table",
-    "pipeline.cores",
+    "pipeline.runtime.cores",
     "pipeline.errors",
-    "pipeline.fingerprint",
+    "pipeline.runtime.fingerprint",
     "pipeline.params",
     "pipeline.study.costs",
     "pipeline.study.dvc",
@@ -113,7 +113,7 @@ def modules_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> list[str]:
     waiting = list(roots)
     while waiting:
         name = waiting.pop()
-        wanted = name.partition(".")[0] == __package__ and not f"{name}.".startswith(skipped)
+        wanted = name.partition(".")[0] == PACKAGE.name and not f"{name}.".startswith(skipped)
         if wanted and name not in found and _is_module(name):
             found.add(name)
             waiting += _read(name).imports

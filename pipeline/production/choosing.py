@@ -59,7 +59,7 @@ def _by_accuracy(place: Place) -> list[str]:
 
 
 def _registered(reference: str, place: Place) -> tuple[Classifier, str]:
-    from pipeline.classify.serving.registry import Registry, saved_model
+    from pipeline.production.registry import Registry, saved_model
     from pipeline.tracking.store import Store, explained
 
     if local := database.local_version(place.experiment(), reference):  # without importing MLflow

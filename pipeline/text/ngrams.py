@@ -9,7 +9,7 @@ from scipy import sparse
 from pipeline.text.sequences import Sequences
 
 CHUNK = 4096  # texts at a time, which bounds the memory
-COUNTED = 12  # chunks from which the n-grams are chosen; the training part is shuffled
+COUNTED = 12  # chunks from which the n-grams are chosen; the training split is shuffled
 MIX = np.uint64(0x9E3779B97F4A7C15)  # folds an n-gram's ids into one 64-bit key
 
 

@@ -36,25 +36,25 @@ def read_column(path: Path, name: str) -> list[Any]:
     return [cell for batch in batches for cell in batch.column(0).to_pylist()]
 
 
-def part_path(part: str) -> Path:
-    return DATA / f"{part}.parquet"
+def split_path(split: str) -> Path:
+    return DATA / f"{split}.parquet"
 
 
 def read_classes() -> list[str]:
     return list(read_json(DATA / "classes.json"))
 
 
-def read_texts(part: str) -> list[str]:
-    return read_column(part_path(part), "text")
+def read_texts(split: str) -> list[str]:
+    return read_column(split_path(split), "text")
 
 
-def read_units(part: str) -> np.ndarray:
-    return np.array(read_column(part_path(part), "unit"), np.int64)
+def read_groups(split: str) -> np.ndarray:
+    return np.array(read_column(split_path(split), "unit"), np.int64)
 
 
-def read_labels(part: str) -> np.ndarray:
+def read_labels(split: str) -> np.ndarray:
     """Class numbers (rows,), or with several labels a row, booleans (rows, classes)."""
-    path = part_path(part)
+    path = split_path(split)
     if "label" in parquet.read_schema(path).names:
         return np.array(read_column(path, "label"), np.int32)
     return label_matrix(read_column(path, "label_set"), len(read_classes()))

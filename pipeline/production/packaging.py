@@ -8,9 +8,9 @@ from pathlib import Path
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.models.kind import Kind
 from pipeline.files import write_text
-from pipeline.fingerprint import PACKAGE, code_digest, modules_of, source
+from pipeline.runtime.fingerprint import PACKAGE, code_digest, modules_of, source
 
-LOADER = "pipeline.classify.serving.mlflow_model"
+LOADER = "pipeline.production.mlflow_model"
 # What every model needs. `Kind.runs_on` adds to it.
 REQUIREMENTS = (
     "mlflow",

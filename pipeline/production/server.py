@@ -14,9 +14,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from pipeline.classify.serving import protocol
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
+from pipeline.production import protocol
 
 MOST_BYTES = 32 * 2**20  # of a request
 MOST_CELLS = 5_000_000  # its texts times the model's classes

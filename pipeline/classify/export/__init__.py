@@ -1,0 +1,1 @@
+"""A trained classifier in a form that runs without rnnlab: Keras or ONNX."""

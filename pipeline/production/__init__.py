@@ -1,0 +1,1 @@
+"""For any task: which model answers, the registry, the gate, packaging and the server."""

@@ -1,0 +1,1 @@
+"""What runs stages: the stage server, fingerprints, pinned numerics, and the cores."""
