@@ -12,9 +12,10 @@ from toy_models import set_up, train
 
 import pipeline
 from pipeline import params
-from pipeline.classify.analysis.objective import Objective
-from pipeline.classify.models.gradient_flow import gradient_flow
+from pipeline.classify.models.recurrent import gradient_flow
 from pipeline.classify.params import Params
+from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.single_label import SingleLabel
 from pipeline.errors import UserError
 from pipeline.files import write_json
 from pipeline.nets.settings import Network
@@ -32,7 +33,7 @@ def new_learner(settings, data, seed):
 
 
 def batches(settings, data, rng):
-    return settings.batches(data, rng)
+    return settings.batches(data.train, data.reader.padding, rng)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,12 @@ def batches(settings, data, rng):
     [
         {"optimizer": "adam", "label_smoothing": 0.2},
         {"optimizer": "sgd", "onehot": True},
-        {"several": True, "label_smoothing": 0.1, "freeze_embedding": True, "weight_decay": 1.0},
+        {
+            "multi_label": True,
+            "label_smoothing": 0.1,
+            "freeze_embedding": True,
+            "weight_decay": 1.0,
+        },
     ],
 )
 def test_every_learner_takes_the_steps_of_stock_keras(options, monkeypatch):
@@ -160,7 +166,9 @@ def test_the_books_parameter_counts():
             if recipe.encode.kind == "embedding"
             else None
         )
-        data = replace(set_up(cell="gru")[1], reader=reader, classes=["a", "b"], table=table)
+        data = replace(
+            set_up(cell="gru")[1], reader=reader, target=SingleLabel(["a", "b"]), table=table
+        )
         sizes[name] = model.count(model.learner(data, 0).weights())
     assert list(sizes.values()) == [4289, 4289, 32337, 33321]
 
@@ -192,7 +200,7 @@ def test_ngrams_are_those_of_each_text_alone(rows, order):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    write_json(tmp_path / "model.json", {"format": 3})
+    write_json(tmp_path / "model.json", {"format": 4})
     with pytest.raises(UserError, match="newer rnnlab"):
         pipeline.load(tmp_path)
 
@@ -214,7 +222,7 @@ def test_a_damaged_model_is_one_clear_error(tmp_path, name, damage):
 
 def test_early_stopping_follows_the_users_metric():
     settings, data = set_up(cell="handrolled", patience=2, epochs=3)
-    goal = Objective.of("accuracy", None, data.classes).loss
+    goal = Objective.of(data.target, "accuracy").loss
     history = train(settings, replace(data, goal=goal)).progress.history
     assert [x["watched_loss"] for x in history] == [1 - x["watched_accuracy"] for x in history]
 

@@ -7,12 +7,15 @@ import pytest
 from scipy import special
 from toy_models import set_up, train
 
-from pipeline.classify.analysis import gate, metrics
-from pipeline.classify.analysis.judge import Judge
-from pipeline.classify.analysis.objective import Objective
+from pipeline.classify.analysis import gate
+from pipeline.classify.data.encoded import SEEN
 from pipeline.classify.data.rows import short_keys, twin_key
-from pipeline.classify.params import Decision
-from pipeline.classify.serving.predictor import SEEN, Classifier
+from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets.judge import Judge
+from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.single_label import SingleLabel
+from pipeline.classify.targets.target import Decision
 
 
 def rare_class(rng, rows, outputs=1):
@@ -22,6 +25,10 @@ def rare_class(rng, rows, outputs=1):
     return (3 * odds).astype(np.float32), labels if outputs > 1 else labels[:, 0] * 1
 
 
+def target_of(outputs):
+    return MultiLabel(list("abc")) if outputs > 1 else SingleLabel(list("ab"))
+
+
 def judged(metric, focus=None, outputs=1, seed=0, rows=3000, **need):
     rng = np.random.default_rng(seed)
     splits = {
@@ -29,8 +36,10 @@ def judged(metric, focus=None, outputs=1, seed=0, rows=3000, **need):
         "test": rare_class(rng, 20_000, outputs),
     }
     labels = {split: pair[1] for split, pair in splits.items()}
-    objective = Objective.of(metric, focus, list("abc")[: max(outputs, 2)])
-    judge = Judge(objective, Decision(**need), labels, np.arange(rows), np.zeros(20_000, bool))
+    objective = Objective.of(target_of(outputs), metric, focus)
+    judge = Judge(
+        objective, Decision(**need), labels, np.arange(rows), np.zeros(rows), np.zeros(20_000, bool)
+    )
     return judge([{split: pair[0] for split, pair in splits.items()}]), labels
 
 
@@ -54,7 +63,9 @@ def test_a_stated_need_holds_on_new_rows(key, outputs):
     got = []
     for seed in range(5):
         found, labels = judged("accuracy", "b", outputs, seed, **{f"min_{key}": 0.6})
-        got.append(metrics.per_class(labels["test"], found.arrays["test_guesses"], 3)[key][1])
+        got.append(
+            target_of(outputs).per_class(labels["test"], found.arrays["test_guesses"])[key][1]
+        )
     assert 0.6 <= np.median(got) < 0.72
     assert min(got) > 0.55
 
@@ -69,9 +80,11 @@ def test_no_row_is_scored_by_a_fit_that_saw_it():
     rng = np.random.default_rng(0)
     scores, labels = rare_class(rng, 200, 3)
     changed = labels ^ (np.arange(200) % 5 == 0)[:, None]
-    objective, guesses = Objective.of("macro_f1", None, list("abc")), []
+    objective, guesses = Objective.of(target_of(3), "macro_f1"), []
     for truth in (labels, changed):
-        judge = Judge(objective, Decision(), {"validation": truth}, np.arange(200), np.zeros(0))
+        judge = Judge(
+            objective, Decision(), {"validation": truth}, np.arange(200), np.zeros(200), np.zeros(0)
+        )
         guesses.append(judge([{"validation": scores}]).arrays["validation_guesses"])
     assert np.array_equal(guesses[0][::5], guesses[1][::5])
     assert not np.array_equal(*guesses)
@@ -89,9 +102,9 @@ def rivals():
         return Classifier([replace(good, **{"weights": weights, "files": files} | changes)])
 
     def judge(winner, champion):
-        held, objective = data.validation, Objective.of("accuracy", None, data.classes)
+        held, objective = data.validation, Objective.of(data.target, "accuracy")
         values = (winner.predict_proba(held.texts).argmax(1) == held.labels)[None] * 1.0
-        rows = gate.Validation(held.texts, held.labels, held.units, values)
+        rows = gate.Validation(held.texts, held.labels, held.groups, values)
         return gate.judge(winner, champion, rows, objective)
 
     other = good.vocabularies | {"classes": ["bad", "fine", "superb"]}

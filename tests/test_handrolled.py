@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from toy_models import set_up
 
+from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.single_label import SingleLabel
 from pipeline.nets import formulas, handrolled
 from pipeline.nets.backend import keras, tf
 
@@ -90,17 +92,21 @@ def test_starting_weights():
     assert np.abs(weights[handrolled.W]).max() == pytest.approx((6 / 132) ** 0.5, rel=0.01)
 
 
-@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("multi_label", [False, True])
 @pytest.mark.parametrize("smoothing", [0.0, 0.2])
-def test_the_loss_is_that_of_keras(several, smoothing):
+def test_the_loss_is_that_of_keras(multi_label, smoothing):
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 3, (9, 4)).astype(np.float32)
-    labels = rng.random((9, 4)) < 0.4 if several else rng.integers(4, size=9)
-    truth = labels.astype(np.float32) if several else np.eye(4, dtype=np.float32)[labels]
-    kind = keras.losses.binary_crossentropy if several else keras.losses.categorical_crossentropy
+    labels = rng.random((9, 4)) < 0.4 if multi_label else rng.integers(4, size=9)
+    truth = labels.astype(np.float32) if multi_label else np.eye(4, dtype=np.float32)[labels]
+    kind = (
+        keras.losses.binary_crossentropy if multi_label else keras.losses.categorical_crossentropy
+    )
     with tf.GradientTape() as tape:
         tape.watch(given := tf.constant(scores))
-        theirs = tf.reduce_sum(kind(truth, given, True, smoothing)) * (4 if several else 1)
-    loss, gradient = formulas.cross_entropy(scores, labels, smoothing)
+        theirs = tf.reduce_sum(kind(truth, given, True, smoothing)) * (4 if multi_label else 1)
+    loss, gradient = (MultiLabel if multi_label else SingleLabel)(list("abcd")).loss(
+        scores, labels, smoothing
+    )
     assert loss == pytest.approx(float(theirs), rel=1e-5)
     np.testing.assert_allclose(gradient, tape.gradient(theirs, given), atol=1e-5)

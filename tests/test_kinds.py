@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from toy_models import CLASSES, EXAMPLES, TEXTS, UNSEEN, set_up, train
 
 import pipeline
 from pipeline.classify.export import keras_model, onnx_model
-from pipeline.classify.models.table import KINDS
+from pipeline.classify.models.table import KINDS, kind_of
 from pipeline.classify.serving.predictor import Classifier
-from pipeline.classify.serving.rule import Calibration, Rule
+from pipeline.classify.targets.multi_label import MultiLabelRule
+from pipeline.classify.targets.single_label import SingleLabelRule
+from pipeline.classify.targets.target import Calibration
 from pipeline.errors import UserError
 from pipeline.files import read_json
 from pipeline.nets.backend import keras
@@ -23,24 +26,24 @@ from pipeline.nets.backend import keras
 CNN = {"build": f"{EXAMPLES}:cnn", "options": {"filters": 12}}
 VARIANTS = {
     "handrolled": {"cell": "handrolled", "readout": "mean"},
-    "handrolled_several": {"cell": "handrolled", "several": True, "pretrained": True},
+    "handrolled_multi_label": {"cell": "handrolled", "multi_label": True, "pretrained": True},
     "relu": {"cell": "simple_rnn", "activation": "relu", "onehot": True},
     "simple_gru": {"cell": "simple_gru", "weight_decay": 0.1, "label_smoothing": 0.1},
     "gru": {"cell": "gru", "readout": "last", "side": "front", "average": 0.5},
     "bilstm": {"cell": "lstm", "bidirectional": True, "layers": 2},
     "frozen": {"cell": "lstm", "freeze_embedding": True, "average": 0.3},
     "pretrained": {"cell": "lstm", "pretrained": True},
-    "several": {"cell": "gru", "several": True},
+    "multi_label": {"cell": "gru", "multi_label": True},
     "stock": {"cell": "gru", "engine": "keras", "side": "front"},
     "unmasked": {"cell": "lstm", "masking": False, "side": "front"},
     "baseline": {"cell": "baseline"},
-    "baseline_several": {"cell": "baseline", "several": True},
+    "baseline_multi_label": {"cell": "baseline", "multi_label": True},
     "encoder": {"cell": "encoder"},
     "cnn": CNN | {"pretrained": True},
     "transformer": {
         "build": f"{EXAMPLES}:transformer",
         "options": {"width": 8, "heads": 2},
-        "several": True,
+        "multi_label": True,
     },
 }
 ODD = ["", "🙂", "good", TEXTS[0], "bad " * 17, "novel good " * 30_000]
@@ -52,34 +55,47 @@ def prepared(name, table, **more):
     return set_up(**options, **({"model": str(table)} if name == "encoder" else {}))
 
 
-@pytest.fixture(scope="module", params=VARIANTS)
+@cache
+def trained_once(name, table):
+    return train(*prepared(name, table))
+
+
+@pytest.fixture
 def trained(request, tiny_table):
-    return train(*prepared(request.param, tiny_table))
+    return trained_once(request.param, tiny_table)
+
+
+def exportable(form):
+    return [name for name, options in VARIANTS.items() if form in kind_of(options).exporters]
+
+
+def is_multi_label(model):
+    return model.target.name == "multi_label"
 
 
 def test_every_kind_is_held_to_the_contract():
     assert {options.get("cell", "custom") for options in VARIANTS.values()} == set(KINDS)
 
 
+@pytest.mark.parametrize("trained", VARIANTS, indirect=True)
 def test_it_learns_and_reloads_equal(trained, tmp_path):
     trained.bundle.save(tmp_path)
     model = pipeline.load(tmp_path)
     found = model.predict_proba(TEXTS[270:])
     assert np.array_equal(found, Classifier([trained.bundle]).predict_proba(TEXTS[270:]))
-    right = (
-        model.rule.decide(found) == set_up(cell="gru", several=model.several)[1].validation.labels
-    )
-    accuracy = (right.all(axis=1) if model.several else right).mean()
-    assert accuracy == trained.progress.history[-1]["validation_accuracy"] > 0.75
+    labels = set_up(cell="gru", multi_label=is_multi_label(model))[1].validation.labels
+    accuracy = (model.rule.decide(found) == labels).reshape(len(labels), -1).all(axis=1).mean()
+    assert accuracy == trained.progress.history[-1]["validation_accuracy"] > 0.85
 
 
+@pytest.mark.parametrize("trained", VARIANTS, indirect=True)
 def test_a_batch_equals_single_texts(trained, monkeypatch):
-    monkeypatch.setattr("pipeline.classify.serving.predictor.AT_ONCE", len(ODD) // 2 + 1)
+    monkeypatch.setattr("pipeline.classify.models.kind.AT_ONCE", len(ODD) // 2 + 1)
     model = Classifier([trained.bundle])
     together = model.predict_proba(ODD)
     np.testing.assert_allclose(together, [model.predict_proba([x])[0] for x in ODD], atol=2e-6)
     assert np.isfinite(together).all()
-    assert model.several or np.allclose(together.sum(axis=1), 1)
+    assert is_multi_label(model) or np.allclose(together.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("name", ["handrolled", "gru", "frozen", "stock", "cnn", "transformer"])
@@ -95,19 +111,19 @@ def test_a_kind_without_epochs_starts_again_and_ends_the_same(name, tiny_table):
 
 
 def with_a_rule(bundle):
-    several = bundle.config["several"]
-    rule = Rule(thresholds=[0.2], weights=[1.0, 2.0, 1.0], focus=0, least_confidence=0.5)
-    if several:
-        rule = Rule(several=True, thresholds=[0.2, 0.5, 0.7, 0.3], least_confidence=0.3)
-    calibration = Calibration(scale=[0.7], shift=[0.3] * 4 if several else [0.0])
+    rule = SingleLabelRule(thresholds=[0.2], weights=[1.0, 2.0, 1.0], focus=0, least_confidence=0.5)
+    calibration = Calibration(scale=[0.7])
+    if bundle.config["target"] == "multi_label":
+        rule = MultiLabelRule(thresholds=[0.2, 0.5, 0.7, 0.3], least_confidence=0.3)
+        calibration = Calibration(scale=[0.7], shift=[0.3] * 4)
     decided = {"rule": rule.model_dump(), "calibration": calibration.model_dump()}
     return Classifier([replace(bundle, config=bundle.config | decided)])
 
 
+# The example's transformer is a class of its own, which stock Keras cannot load.
+@pytest.mark.parametrize("trained", sorted({*exportable("keras")} - {"transformer"}), indirect=True)
 def test_its_keras_export_predicts_the_same(trained, tmp_path):
     model = with_a_rule(trained.bundle)
-    if "keras" not in model.settings.exporters or "layer.py" in trained.bundle.files:
-        return
     write = getattr(keras_model, model.settings.exporters["keras"].partition(":")[2])
     described = read_json(write(model, tmp_path / "model.keras")[1])
     texts = ["novel good", *TEXTS[:5]] + [""] * (model.settings.cell != "custom")
@@ -122,10 +138,9 @@ def test_its_keras_export_predicts_the_same(trained, tmp_path):
     np.testing.assert_allclose(stock(padded), model.predict_proba(texts), atol=1e-5)
 
 
+@pytest.mark.parametrize("trained", exportable("onnx"), indirect=True)
 def test_the_manuals_onnx_lines_predict_the_same(trained, tmp_path, monkeypatch):
     model = with_a_rule(trained.bundle)
-    if "onnx" not in model.settings.exporters:
-        return
     monkeypatch.chdir(tmp_path)
     onnx_model.recurrent(model, Path("model.onnx"))
     manual = (Path(__file__).parents[1] / "docs/production.md").read_text("utf-8")

@@ -7,10 +7,38 @@ import pytest
 from scipy import special
 from sklearn import metrics as reference
 
-from pipeline.classify.analysis.influence import per_example
-from pipeline.classify.analysis.metrics import KEYS, indicator, per_class, score, scores
+from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.single_label import SingleLabel
+from pipeline.classify.targets.target import Answers
 
 pytestmark = pytest.mark.filterwarnings("error")
+KEYS = SingleLabel.metrics
+
+
+def target_of(labels, classes):
+    return (MultiLabel if labels.ndim == 2 else SingleLabel)(list(map(str, range(classes))))
+
+
+def indicator(labels, classes):
+    return target_of(labels, classes).indicator(labels)
+
+
+def per_class(labels, guesses, classes):
+    return target_of(labels, classes).per_class(labels, guesses)
+
+
+def score(key, labels, found, guesses, focus=None):
+    target = target_of(labels, found.shape[1])
+    return target.score(key, labels, Answers(found, guesses, None), focus)
+
+
+def per_example(key, labels, found, guesses, focus=None):
+    target = target_of(labels, found.shape[1])
+    return target.per_example(key, labels, Answers(found, guesses, None), focus)
+
+
+def scores(*data):
+    return {key: score(key, *data) for key in KEYS}
 
 
 def one_label(shares, rows=600):
@@ -21,7 +49,7 @@ def one_label(shares, rows=600):
     return labels, probabilities, probabilities.argmax(axis=1)
 
 
-def several_labels(shares, rows=600):
+def multi_label(shares, rows=600):
     rng = np.random.default_rng(0)
     labels = rng.random((rows, len(shares))) < shares
     logits = 2 * labels - 1.5 + rng.standard_normal(labels.shape)
@@ -65,8 +93,8 @@ def test_one_label_scores_are_scikit_learns(shares):
 
 
 @pytest.mark.parametrize("shares", [[0.3], [0.5, 0.1], [0.5, 0.2, 0.05]])
-def test_several_labels_scores_are_scikit_learns(shares):
-    labels, probabilities, guesses = data = several_labels(shares)
+def test_multi_label_scores_are_scikit_learns(shares):
+    labels, probabilities, guesses = data = multi_label(shares)
     each = [against_the_rest(*(x[:, c] for x in data)) for c in range(len(shares))]
     expected = {key: np.mean([found[key] for found in each]) for key in each[0]}
     expected["accuracy"] = reference.accuracy_score(labels, guesses)
@@ -74,7 +102,7 @@ def test_several_labels_scores_are_scikit_learns(shares):
     assert scores(*data) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("make", [one_label, several_labels])
+@pytest.mark.parametrize("make", [one_label, multi_label])
 @pytest.mark.parametrize("focus", [0, 2])
 def test_a_focus_is_that_class_against_the_rest(make, focus):
     labels, probabilities, guesses = data = make([0.6, 0.3, 0.1])
@@ -102,7 +130,7 @@ def test_an_absent_class_counts_only_in_f1_and_only_if_predicted():
     assert found["roc_auc"] == 0.875
 
 
-@pytest.mark.parametrize("make", [one_label, several_labels])
+@pytest.mark.parametrize("make", [one_label, multi_label])
 def test_per_class_is_scikit_learns(make):
     labels, _, guesses = make([0.7, 0.3, 0.0])
     found = per_class(labels, guesses, 3)
@@ -123,8 +151,8 @@ def test_per_class_is_scikit_learns(make):
         one_label([1 / 40] * 40, rows=30),
         with_unknown(*one_label([0.5, 0.5], rows=1)),
         with_unknown(*one_label([0.5, 0.3, 0.2])),
-        several_labels([0.0, 0.0]),
-        several_labels([1.0, 0.0, 0.3]),
+        multi_label([0.0, 0.0]),
+        multi_label([1.0, 0.0, 0.3]),
         (np.zeros((3, 2), bool), np.zeros((3, 2), np.float32), np.zeros((3, 2), bool)),
     ],
 )
@@ -155,9 +183,9 @@ def test_an_unknown_metric_is_refused(function):
         (one_label([0.95, 0.05], 1500), None),
         (with_unknown(*one_label([0.6, 0.3, 0.1], 1500)), None),
         (one_label([0.6, 0.3, 0.1], 1500), 2),
-        (several_labels([0.5, 0.2, 0.05], 1500), None),
+        (multi_label([0.5, 0.2, 0.05], 1500), None),
     ],
-    ids=["rare", "unknown", "focus", "several"],
+    ids=["rare", "unknown", "focus", "multi_label"],
 )
 def test_the_examples_spread_is_the_bootstraps_error(key, data, focus):
     values = per_example(key, *data, focus)

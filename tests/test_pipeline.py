@@ -1,6 +1,7 @@
 """The real `dvc repro` on a small project: what reruns, and using what it made."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -43,8 +44,8 @@ def test_only_what_changed_reruns(finished, tmp_path):
 
     with project.params() as values:
         values["seeds"].append(2)
-    lines = project.run("dvc", "repro", "report").splitlines()
-    assert {line[:10] for line in lines if " epoch " in line} == {"gru seed 2"}
+    output = project.run("dvc", "repro", "report")
+    assert re.findall(r"(?m)^\w+: trained .* in", output) == ["gru: trained seed 2 in"]
     assert list(project.json("reports/seeds.json")["baseline"]["validation"]["accuracy"]) == list(
         "012"
     )
@@ -198,7 +199,7 @@ def test_a_seeds_bytes_depend_on_nothing_around_it(finished, tmp_path):
     shutil.rmtree(project.root / "artifacts/trained")
     project.repro("evaluate")
     ours, theirs = project.results(), finished.results()
-    assert len(kept := [name for name in ours if "seed-1" in name]) == 15
+    assert len(kept := [name for name in ours if "seed-1" in name]) == 18
     assert all(ours[name] == theirs[name] for name in kept)
 
 

@@ -153,7 +153,16 @@ def test_labels_merge_only_by_case_spaces_form_and_a_point_zero():
         "Food, drink",
     ]
     rows = rows_of((name, f"{n} and {k}") for n, name in enumerate(names) for k in range(4))
-    assert prepared(rows).classes == ["01", "1", "3.5", "Café", "Food, drink", "NA", "None", "null"]
+    assert prepared(rows).target.classes == [
+        "01",
+        "1",
+        "3.5",
+        "Café",
+        "Food, drink",
+        "NA",
+        "None",
+        "null",
+    ]
 
 
 @pytest.mark.parametrize("scored", [False, True])
@@ -189,7 +198,7 @@ def test_a_column_that_holds_no_classes_is_refused(names, message):
         prepared(rows)
     if "only" not in message:
         again = [row._replace(text=f"{row.text} x{k}") for row in rows for k in range(4)]
-        assert len(prepared(again, literal_labels=True).classes) == len(set(names))
+        assert len(prepared(again, literal_labels=True).target.classes) == len(set(names))
 
 
 def test_too_many_rows_times_classes_are_refused(monkeypatch):

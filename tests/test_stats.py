@@ -9,7 +9,8 @@ from scipy import special
 from scipy import stats as reference
 
 from pipeline import stats
-from pipeline.classify.analysis.influence import per_example
+from pipeline.classify.targets.single_label import SingleLabel
+from pipeline.classify.targets.target import Answers
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -87,7 +88,14 @@ def macro_f1(draws, shifts, labels):
     recall = np.interp(0.81 + shifts, true_scores, recalls)
     right = draws < np.where(labels, special.ndtri(recall), special.ndtri(1 - alarms))
     guesses, unused = np.where(right, labels, 1 - labels), np.empty((EXAMPLES, 2), np.float32)
-    return np.array([per_example("macro_f1", labels, unused, row) for row in guesses])
+    return np.array(
+        [
+            SingleLabel(["a", "b"]).per_example(
+                "macro_f1", labels, Answers(unused, row, None), None
+            )
+            for row in guesses
+        ]
+    )
 
 
 def simulate(rng, models, groups=None, metric=accuracy):

@@ -11,6 +11,8 @@ from safetensors.numpy import save_file
 
 from pipeline.classify.data.encoded import Encoded, Examples
 from pipeline.classify.models.table import kind_of
+from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.single_label import SingleLabel
 from pipeline.nets.onnx_graph import IDS, Graph
 from pipeline.text.pieces import PieceReader
 from pipeline.text.pretrained import TokenTable
@@ -63,8 +65,8 @@ def write_pretrained(folder):
     return folder
 
 
-def set_up(onehot=False, side="back", several=False, pretrained=None, **options):
-    """A kind's settings, and its data. With `several`, a fourth label marks texts that hold w1."""
+def set_up(onehot=False, side="back", multi_label=False, pretrained=None, **options):
+    """A kind's settings and data. With `multi_label`, a fourth label marks texts that hold w1."""
     padding = Padding(length=20, side=side)
     if pretrained:
         reader = PieceReader((pretrained / "tokenizer.json").read_bytes(), padding)
@@ -73,13 +75,15 @@ def set_up(onehot=False, side="back", several=False, pretrained=None, **options)
         reader = WordReader(Filtering(), padding, Vocabulary.of(map(str.split, TEXTS[:270])).words)
         table = np.random.default_rng(0).standard_normal((len(reader), 8), np.float32) / 2
     labels = np.array([CLASSES.index(name) for name in NAMES], np.int32)
-    if several:
+    if multi_label:
         labels = np.c_[np.eye(3, dtype=bool)[labels], ["w1" in text.split() for text in TEXTS]]
     units = np.random.default_rng(0).integers(2**40, size=len(TEXTS))
-    whole, first = Examples(TEXTS, reader(TEXTS), labels, units), np.arange(len(TEXTS)) < 270
-    data = Encoded(
-        reader, CLASSES + ["w1"] * several, whole.select(first), whole.select(~first), table
+    whole, first = (
+        Examples(TEXTS, reader(TEXTS), labels, units, np.where(np.arange(len(TEXTS)) < 270, -1, 0)),
+        np.arange(len(TEXTS)) < 270,
     )
+    target = MultiLabel([*CLASSES, "w1"]) if multi_label else SingleLabel(CLASSES)
+    data = Encoded(reader, target, whole.select(first), whole.select(~first), table)
     kind = kind_of(options)
     usual = {key: value for key, value in USUAL.items() if key in kind.model_fields}
     return kind(input="x", **usual | options), replace(data, table=None) if onehot else data

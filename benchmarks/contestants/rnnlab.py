@@ -5,6 +5,7 @@ import numpy as np
 from contestants import RATE
 from pipeline.classify.data.encoded import Encoded, Examples
 from pipeline.classify.models.recurrent import Recurrent
+from pipeline.classify.targets.single_label import SingleLabel
 from pipeline.runtime import cores
 from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.training.loop import CHUNK
@@ -17,8 +18,13 @@ class Contestant:
         values = {key: getattr(shape, key) for key in keys}
         self.settings = Recurrent(input="x", clip=None, freeze_embedding=shape.frozen, **values)
         table = np.random.default_rng(0).normal(0, 0.03, (shape.words, shape.dimension))
-        reader, rows = WordReader(Filtering(), Padding(), []), Examples([], None, np.zeros(0), None)
-        self.data = Encoded(reader, ["no", "yes"], rows, rows, table.astype(np.float32))
+        reader, rows = (
+            WordReader(Filtering(), Padding(), []),
+            Examples([], None, np.zeros(0), None, None),
+        )
+        self.data = Encoded(
+            reader, SingleLabel(["no", "yes"]), rows, rows, table.astype(np.float32)
+        )
         self.learner = self.settings.learner(self.data, 0)
 
     def prepare(self, batches):

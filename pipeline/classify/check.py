@@ -2,9 +2,9 @@
 
 import psutil
 
-from pipeline.classify.analysis.naming import metric_of
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.params import Params
+from pipeline.classify.targets.names import metric_of
 from pipeline.errors import UserError
 from pipeline.files import file_digest, user_file
 from pipeline.runtime import cores
@@ -14,7 +14,7 @@ from pipeline.text import pretrained
 
 # A stage's settings are hashed by value, so the code that parses them shapes no result.
 PARSING = ["pipeline.classify.params"]
-METRICS = ["pipeline.classify.analysis"]
+METRICS = [f"pipeline.classify.targets.{x}" for x in ("metrics", "influence", "thresholds")]
 SKIP_GRAM = ["pipeline.nets.kernels.skip_gram"]
 READING = ["pipeline.classify.data.bulk_reader"]  # `pad` has used it; a training reads the ids
 
@@ -39,7 +39,7 @@ def needs(settings: Params) -> dict[str, Needs]:
         own = [type(kind).__module__]
         values = [kind.model_dump(), kind.sources(), kind.stops_early and judged_by]
         found[f"train-{name}"] = Needs(
-            values, own, PARSING + READING + METRICS * (not kind.stops_early)
+            values, [*own, kind.trains_in], PARSING + READING + METRICS * (not kind.stops_early)
         )
         deciding = [judged_by, settings.decision.model_dump(), name in settings.ensembles, layout]
         found[f"evaluate-{name}"] = Needs(deciding, own)

@@ -1,4 +1,4 @@
-"""Stage `evaluate`: give one model its calibration and decision rule, and score it."""
+"""Stage `evaluate`: give one model its calibration and decision rule, score it, and save it."""
 
 import time
 from dataclasses import replace
@@ -7,92 +7,93 @@ from typing import Any
 import numpy as np
 
 from pipeline import params
-from pipeline.classify.analysis.judge import BySplit, Judge, Judgement
-from pipeline.classify.analysis.metrics import shares
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.data import splits
+from pipeline.classify.data.encoded import ENSEMBLE, HELD_OUT, SEEN, reader_of
 from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.data.settings import Layout
+from pipeline.classify.models.kind import AT_ONCE, Kind, raw_scores
 from pipeline.classify.params import Params
-from pipeline.classify.serving.predictor import AT_ONCE, ENSEMBLE, SEEN, Classifier
-from pipeline.files import DATA, MODELS, digest, file_digest, read_json, write_json
+from pipeline.classify.targets.judge import BySplit, Judge, Judgement
+from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.target import Target
+from pipeline.files import DATA, MODELS, digest, file_digest, pack_arrays, read_json, write_json
 from pipeline.runtime import cores
 from pipeline.study import costs
 from pipeline.study.evaluate import Evaluation
 from pipeline.training.bundle import Bundle
 
 
-def raw_scores(result: Evaluation, texts: dict[str, list[str]]) -> dict[str, BySplit]:
-    """By the weights' digest, so that a model without seeds is scored once."""
-    chunks = {
-        x: [t[at : at + AT_ONCE] for at in range(0, len(t), AT_ONCE)] for x, t in texts.items()
-    }
-    scored, ids = {}, None
-    for weights, seed in {r["weights_digest"]: r["seed"] for r in result.records}.items():
-        model = Classifier.load(result.folder(seed))
-        model.predict([""])  # load the kernels before any timing
-        began = time.process_time()
-        ids = ids or {split: list(map(model.reader, chunks[split])) for split in texts}
-        scored[weights] = {
-            split: np.concatenate(list(map(model.scorers[0], chunks[split], ids[split])))
-            for split in texts
-        }
-        if len(scored) == 1:
-            speed = sum(map(len, texts.values())) / max(time.process_time() - began, 1e-4)
-            table = file_digest(INPUTS / model.settings.input / "table.npz")
-            costs.note(result.key, texts_per_second=round(speed), **costs.noted(table))
-    return scored
+def held_out_scores(result: Evaluation, seed: int, folds: np.ndarray) -> np.ndarray:
+    """In the order of the validation rows. `train` has left them fold by fold."""
+    return result.held_out(seed)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
-def description(settings: Params, name: str) -> dict[str, Any]:
+def timed_scores(kind: Kind, bundle: Bundle, texts: list[str]) -> tuple[np.ndarray, int]:
+    """Raw scores, and how many texts a second one core turns into them."""
+    reader, scorer = reader_of(bundle), kind.scorer(bundle)
+    scorer([""], reader([""]))  # load the kernels before any timing
+    began = time.process_time()
+    scores = raw_scores(scorer, texts, reader(texts))
+    return scores, round(len(texts) / max(time.process_time() - began, 1e-4))
+
+
+def description(settings: Params, name: str, target: Target) -> dict[str, Any]:
     """What a saved model knows of its data, for `predict` and `rnnlab evaluate`."""
-    trained = shares(splits.read_labels("train"), len(splits.read_classes()))
+    shares = target.shares(splits.read_labels("train"))
     known = read_json(INPUTS / settings.models[name].input / "summary.json")["coverage"]
     return {
         "name": name,
         "layout": settings.dataset.model_dump(include=set(Layout.model_fields)),
         "verdict": settings.verdict.model_dump(include={"metric", "focus"}),
-        "data": {"shares": trained.round(6).tolist(), "known_tokens": round(known, 6)},
+        "data": {"shares": shares.round(6).tolist(), "known_tokens": round(known, 6)},
     }
 
 
-def finish_seed(
-    result: Evaluation, seed: int, judged: Judgement, described: dict[str, Any]
-) -> None:
+def finished(bundle: Bundle, judged: Judgement, described: dict[str, Any]) -> Bundle:
+    """With its held-out answers, so that the gate can judge it on rows that it has learnt from."""
     (calibration,), rule = judged.fit
-    bundle = Bundle.load(result.folder(seed), "classify")
-    config = bundle.config | {"calibration": calibration.model_dump(), "rule": rule.model_dump()}
-    files = bundle.files | {SEEN: (DATA / SEEN).read_bytes()}
-    replace(bundle, config=config | described, files=files).save(result.folder(seed))
-    for key, values in judged.arrays.items():
-        result.keep(key, values)
-    for split, scores in judged.scores.items():
-        result.add(split, seed, scores)
+    config = {"calibration": calibration.model_dump(), "rule": rule.model_dump()} | described
+    held_out = {"keys": splits.read_keys("validation"), **judged.held_out._asdict()}
+    files = {SEEN: (DATA / SEEN).read_bytes(), HELD_OUT: pack_arrays(held_out)}
+    return replace(bundle, config=bundle.config | config, files=bundle.files | files)
 
 
 def main(name: str) -> None:
     settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
-    texts = {x: found for x in ("validation", "test") if (found := splits.read_texts(x))}
+    kind, target, test = settings.models[name], splits.read_target(), splits.read_texts("test")
     judge = Judge(
-        Objective.of(settings.verdict.metric, settings.verdict.focus, splits.read_classes()),
+        Objective.of(target, settings.verdict.metric, settings.verdict.focus),
         settings.decision,
-        {split: splits.read_labels(split) for split in texts},
+        {split: splits.read_labels(split) for split in ["validation", "test"][: 1 + bool(test)]},
         splits.read_groups("validation"),
+        splits.read_folds("validation"),
         np.array(splits.read_column(splits.split_path("test"), "shared"), bool),
     )
-    scored, described = raw_scores(result, texts), description(settings, name)
-    for weights, scores in scored.items():
-        judged = judge([scores])
-        for record in result.records:
-            if record["weights_digest"] == weights:
-                finish_seed(result, record["seed"], judged, described)
+    described = description(settings, name, target)
 
-    together = list(scored.values())
+    raw: list[BySplit] = []  # a model that has no seed is scored once
+    for seed in result.seeds:
+        bundle = Bundle.load(result.trained(seed), "classify")
+        if kind.seeded or not raw:
+            raw.append({"validation": held_out_scores(result, seed, judge.folds)})
+            if test:
+                raw[-1]["test"], speed = timed_scores(kind, bundle, test)
+            elif len(raw) == 1:
+                _, speed = timed_scores(kind, bundle, splits.read_texts("validation")[:AT_ONCE])
+            judged = judge(raw[-1:])
+        result.save_model(seed, finished(bundle, judged, described))
+        for key, values in judged.arrays.items():
+            result.keep(key, values)
+        for split, scores in judged.scores.items():
+            result.add(split, seed, scores)
+    table = file_digest(INPUTS / kind.input / "table.npz")
+    costs.note(result.key, texts_per_second=speed, **costs.noted(table))
+
     seeds = [result.folder(seed).name for seed in result.seeds]
-    saved = {"seeds": seeds, "rule": judge.fit(together).rule.model_dump()}
+    saved = {"seeds": seeds, "rule": judge.fit(raw).rule.model_dump()}
     write_json(MODELS / name / ENSEMBLE, saved | {"digest": digest(saved)})
     if name in settings.ensembles:
-        for split, values in judge(together).scores.items():
-            result.add(split, "all", values, f"{name}_ensemble")
+        for split, scores in judge(raw).scores.items():
+            result.add(split, "all", scores, f"{name}_ensemble")
     result.save()

@@ -1,31 +1,21 @@
 """The parameters of the classification pipeline."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
 
 from pipeline import params
-from pipeline.classify.data.settings import Dataset, Fraction, Recipe, Split
+from pipeline.classify.data.settings import Dataset, Recipe, Split
 from pipeline.classify.models.kind import Kind
 from pipeline.classify.models.table import kind_of
-from pipeline.params import Name, Section, Study
-
-MetricKey = Literal[
-    "accuracy", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss"
-]
+from pipeline.classify.targets.names import MetricKey
+from pipeline.classify.targets.target import Decision
+from pipeline.params import Name, Study
 
 
 class Verdict(params.Verdict):
     metric: MetricKey = "accuracy"
     focus: str | int | bool | None = None  # the one class that matters
-
-
-class Decision(Section):
-    """What the user needs of the decision rule. Without a need, it is fitted for the metric."""
-
-    min_precision: Fraction | None = None  # of the focus class
-    min_recall: Fraction | None = None
-    min_accuracy: Fraction | None = None  # of the answers; the model abstains to reach it
 
 
 def _as_its_kind(entry: Any) -> Kind:

@@ -1,17 +1,18 @@
 """Stage `report`: the verdict, the tables and the figures."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from pipeline.classify.analysis import class_figures, data_section, metrics, sections
+from pipeline.classify.analysis import class_figures, data_section, sections
 from pipeline.classify.analysis.figures import Figures
 from pipeline.classify.analysis.mistakes import mistake_blocks
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.check import TASK
 from pipeline.classify.data import splits
 from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.params import Params, is_book
+from pipeline.classify.targets.objective import Objective
 from pipeline.files import DATA, read_json
 from pipeline.reporting.document import Block, Heading, Paragraph
 from pipeline.reporting.verdict import Comparison
@@ -21,26 +22,29 @@ from pipeline.text.table_writer import write_table
 
 class Report:
     def __init__(self, settings: Params) -> None:
-        self.settings, self.classes = settings, splits.read_classes()
+        self.settings = settings
+        self.target: Any = splits.read_target()
+        self.classes = self.target.classes
         self.results = Results(TASK, settings)
-        self.objective = Objective.of(settings.verdict.metric, settings.verdict.focus, self.classes)
+        self.objective = Objective.of(self.target, settings.verdict.metric, settings.verdict.focus)
         self.books = [name for name in settings.models if is_book(name)]
         self.names = [name for name in settings.models if not is_book(name)] or self.books
-        self.shares = metrics.shares(splits.read_labels("train"), len(self.classes))
+        self.shares = self.target.shares(splits.read_labels("train"))
         scored = self.results.scores[self.names[0]]
         present: list[str] = [split for split in ("validation", "test") if split in scored]
         self.labels = {split: splits.read_labels(split) for split in present}
         self.comparisons = {split: self.compare(self.names, split) for split in self.labels}
         self.validation = self.comparisons["validation"]
-        self.figures = Figures(self.results, self.names, self.labels["validation"])
+        self.figures = Figures(self.results, self.names, self.target, self.labels["validation"])
 
     def compare(self, names: list[str], split: str) -> Comparison:
         values = {name: self.results.models[name].array(f"{split}_values") for name in names}
-        trivial = self.objective.trivial(self.labels[split], self.shares)
+        trivial = self.objective.trivial(self.labels[split], self.labels["validation"])[1][None]
         return self.results.compare(values, splits.read_groups(split), trivial)
 
     def overview(self) -> list[Block]:
         results, ranking = self.results, self.validation.ranking
+        constant, _ = self.objective.trivial(self.labels["validation"], self.labels["validation"])
         return [
             Heading("Results"),
             Paragraph(
@@ -52,15 +56,15 @@ class Report:
             sections.main_table(results, self.comparisons),
             *(found.figure(results.chart, split) for split, found in self.comparisons.items()),
             *self.figures.costs(),
-            sections.other_metrics(results, ranking),
-            *sections.model_lines(self.settings, ranking, self.classes[self.shares.argmax()]),
+            sections.other_metrics(results, ranking, self.target.metrics),
+            *sections.model_lines(self.settings, ranking, constant),
         ]
 
     def by_class(self) -> list[Block]:
         best, focus, classes = self.validation.best, self.objective.focus, self.classes
         scores = {
             (name, split): class_figures.by_class(
-                labels, model.array(f"{split}_guesses"), len(classes)
+                self.target, labels, model.array(f"{split}_guesses")
             )
             for name, model in self.results.models.items()
             for split, labels in self.labels.items()
@@ -85,7 +89,7 @@ class Report:
             point = shown["recall"][n], shown["precision"][n]
             blocks.append(
                 class_figures.precision_recall(
-                    self.results.chart, n, classes[n], metrics.members(labels, n), found, point
+                    self.results.chart, n, classes[n], self.target.members(labels, n), found, point
                 )
             )
         if labels.ndim == 1:
@@ -134,7 +138,7 @@ class Report:
         blocks += [figures.calibration(), figures.abstaining(settings.decision.min_accuracy)]
         blocks += [Heading("Predictions"), figures.roc(), figures.by_length(lengths)]
         blocks.append(figures.disagreement())
-        rows = splits.read_texts("validation"), self.labels["validation"], self.classes
+        rows = splits.read_texts("validation"), self.labels["validation"], self.target
         blocks += mistake_blocks(
             self.results, best, *rows, figures.right[best][0], figures.confidence[best][0]
         )

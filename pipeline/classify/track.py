@@ -19,10 +19,10 @@ from pipeline.training.bundle import seed_folders
 
 def plots(model: Evaluation, place: int) -> dict[str, str]:
     from pipeline.classify.analysis.class_figures import confusion, confusion_chart
-    from pipeline.classify.data.splits import read_classes, read_labels
+    from pipeline.classify.data.splits import read_labels, read_target
     from pipeline.reporting.charts import svg
 
-    classes, labels = read_classes(), read_labels("validation")
+    classes, labels = read_target().classes, read_labels("validation")
     if labels.ndim == 2:
         return {}
     counts = confusion(labels, model.array("validation_guesses")[place], len(classes))
@@ -89,9 +89,9 @@ def send_to_gate(settings: Params, registry: Registry, version: Any, verdict: An
 
 def _judge(settings: Params, registry: Registry, name: str, champion: Any) -> tuple[bool, str]:
     from pipeline.classify.analysis import gate
-    from pipeline.classify.analysis.objective import Objective
     from pipeline.classify.data import splits
     from pipeline.classify.serving.predictor import Classifier
+    from pipeline.classify.targets.objective import Objective
 
     winner, holder = Classifier.load(MODELS / name), None
     if champion:
@@ -106,7 +106,7 @@ def _judge(settings: Params, registry: Registry, name: str, champion: Any) -> tu
         splits.read_groups("validation"),
         Evaluation.load(name).array("validation_values")[:1],
     )
-    objective = Objective.of(settings.verdict.metric, settings.verdict.focus, winner.classes)
+    objective = Objective.of(winner.target, settings.verdict.metric, settings.verdict.focus)
     return gate.judge(winner, holder, rows, objective)
 
 

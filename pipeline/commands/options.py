@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from pipeline.classify.targets.names import MetricKey
+
 MODEL = "A model's name or folder, or a registered version or alias."
 Model = Annotated[str | None, Option(help=f"{MODEL}  [default: the last run's winner]")]
 Texts = Annotated[list[str] | None, Argument(show_default=False)]
@@ -21,11 +23,7 @@ LabelColumns = Annotated[
 ]
 Separator = Annotated[str | None, Option(help="Between several labels in one cell.")]
 NoHeader = Annotated[bool, Option("--no-header", help="Columns are then numbered from 1.")]
-MetricName = Annotated[
-    Literal["accuracy", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss"]
-    | None,
-    Option(help="The one that decides."),
-]
+MetricName = Annotated[MetricKey | None, Option(help="The one that decides.")]
 Focus = Annotated[str | None, Option(help="The one class that matters.")]
 _ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 

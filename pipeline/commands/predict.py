@@ -39,6 +39,11 @@ def predict(
         given = options.stated(no_header, text_column=text_column, encoding=encoding)
         count = predict_file(classifier, source, given, output, probabilities)
         print(f"Wrote {count:,} rows to {output}.")
-    for label, probability, by_class in classifier.predict(texts or []):
-        more = [f"{name}={p:.6f}" for name, p in by_class.items() if probabilities]
-        options.print_rows([(label or "", f"{probability:.6f}", *more)])
+        return
+    found = classifier.predict_proba(texts or [])
+    answers = zip(*classifier.target.columns(classifier.rule, found).values(), strict=True)
+    for answer, row in zip(answers, found.tolist(), strict=True):
+        cells = [f"{x:.6f}" if isinstance(x, float) else x or "" for x in answer]
+        if probabilities:
+            cells += [f"{name}={p:.6f}" for name, p in zip(classifier.classes, row, strict=True)]
+        options.print_rows([cells])

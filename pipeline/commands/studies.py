@@ -32,14 +32,14 @@ def _model(name: str | None, study: str) -> Path:
 def _texts(given: list[str] | None, file: Path | None, encoding: str) -> Iterator[list[str]]:
     """The arguments or the file's lines, some at a time."""
     from pipeline.text.decoding import read_lines
+    from pipeline.text.sequences import chunks
 
     if bool(given) == bool(file):
         raise UserError("give either texts or --input FILE.")
     texts = (
         (line.rstrip("\n") for line in read_lines(file, encoding)) if file else iter(given or [])
     )
-    while chunk := list(itertools.islice(texts, 2048)):
-        yield chunk
+    return chunks(texts, 2048)
 
 
 def generate(

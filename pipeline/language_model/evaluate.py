@@ -20,7 +20,7 @@ def main(name: str) -> None:
     settings, result = params.load(Params), Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        model = LanguageModel.load(result.folder(seed))
+        model = LanguageModel.load(result.trained(seed))
         static = {}
         for split in ("validation", "test"):
             stream = load_stream(split)

@@ -86,4 +86,4 @@ def main(name: str) -> None:
     one_seed = partial(
         train, model, load_lexicon(), load_stream("train"), load_stream("validation")
     )
-    train_seeds(Trainer("language_model", name, model.model_dump(), files, one_seed), settings)
+    train_seeds(Trainer(name, model.model_dump(), files, one_seed), settings)

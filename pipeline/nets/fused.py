@@ -22,6 +22,7 @@ from pipeline.nets.kernels.softmax import Softmax
 
 Tensor = Any
 Pass = tuple[np.ndarray, Callable[[np.ndarray], list[np.ndarray]]]  # a result and its derivative
+Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]  # as `formulas` has one
 unsafe.convert_results_quickly(tf)
 
 
@@ -145,9 +146,12 @@ def attend(queries: Tensor, memory: Tensor, live: Tensor) -> Tensor:
 
 
 def label_loss(
-    inputs: Tensor, labels: Tensor, smoothing: float = 0.0, head: Sequence[Tensor] = ()
+    inputs: Tensor,
+    labels: Tensor,
+    loss_of: Loss = formulas.cross_entropy,
+    head: Sequence[Tensor] = (),
 ) -> Tensor:
-    """`formulas.cross_entropy` of scores, or of the inputs of a `head` (kernel and bias).
+    """The summed loss of scores, or of the inputs of a `head` (kernel and bias).
 
     The loss is one number, so a single call gives it and all its gradients.
     """
@@ -155,7 +159,7 @@ def label_loss(
     def run(labels: np.ndarray, *arrays: np.ndarray) -> list[Any]:
         scores, back = _dense(*arrays) if head else (arrays[0], lambda d: [d])
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite
-            loss, d_scores = formulas.cross_entropy(scores, labels, smoothing)
+            loss, d_scores = loss_of(scores, labels)
             return [np.array(loss, np.float32), *back(np.ascontiguousarray(d_scores))]
 
     @tf.custom_gradient

@@ -4,7 +4,7 @@
 
 Axes: T positions, B texts, D embedding features, H units, C outputs (one for two classes).
 Arrays are time first. `index` (B, T) holds token ids, and is negative at masked positions.
-The loss, which every network shares, is `formulas.cross_entropy`.
+The loss is the target's, such as `formulas.cross_entropy`.
 """
 
 from dataclasses import dataclass

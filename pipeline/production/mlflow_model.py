@@ -21,7 +21,9 @@ class Served:
         except UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         # As objects, or pandas would turn an abstention's None into NaN.
-        frame = pandas.DataFrame(rows, model_input.index, list(protocol.OUTPUTS), dtype=object)
+        frame = pandas.DataFrame(
+            rows, model_input.index, list(self.classifier.target.fields), dtype=object
+        )
         return frame.astype({"probability": float})
 
 

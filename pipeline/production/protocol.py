@@ -7,8 +7,6 @@ from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
 from pipeline.text.recipe import joined
 
-OUTPUTS = ("prediction", "probability", "probabilities")
-
 
 def columns_of(body: Any) -> Mapping[str, Sequence[Any]]:
     """From any of the protocol's four JSON forms."""
@@ -44,4 +42,4 @@ def texts_of(model: Classifier, columns: Mapping[str, Sequence[Any]]) -> list[st
 
 def answer(model: Classifier, columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     found = model.predict(texts_of(model, columns))
-    return [dict(zip(OUTPUTS, prediction, strict=True)) for prediction in found]
+    return [dict(zip(model.target.fields, prediction, strict=True)) for prediction in found]

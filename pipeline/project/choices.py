@@ -19,7 +19,7 @@ WHOLE_WORDS = 0.68
 
 def metric_for(data: Prepared) -> str:
     counts = Counter(name for item in data.splits["train"] for name in item.classes).values()
-    if data.several:
+    if data.summary["several"]:
         print("Rows have several labels, so the metric is macro_f1. --metric names another.")
     elif max(counts) >= UNEVEN * min(counts):
         print(

@@ -9,10 +9,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from pipeline import params
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.data.own_files import read_files
 from pipeline.classify.data.preparing import prepare
 from pipeline.classify.params import Params
+from pipeline.classify.targets.objective import Objective
 from pipeline.errors import UserError
 from pipeline.files import atomic, write_text
 from pipeline.params import edit_yaml, yaml_text
@@ -103,7 +103,7 @@ def _for_own_data(
     values["dataset"].update(dataset)
     settings = _parsed(values)
     data = prepare(read_files(files, settings.dataset), settings.dataset, settings.split)
-    Objective.of("accuracy", verdict.get("focus"), data.classes)
+    Objective.of(data.target, "accuracy", verdict.get("focus"))
     if "metric" not in verdict:
         verdict["metric"] = "macro_f1" if "focus" in verdict else choices.metric_for(data)
     if not pretrained:

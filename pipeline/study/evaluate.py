@@ -1,5 +1,6 @@
 """What every task's `evaluate` stage saves, and its `report` and `track` stages read."""
 
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from pipeline.files import (
     TRAINED,
     copy_folder,
     digest,
+    read_arrays,
     read_json,
     write_arrays,
     write_json,
 )
 from pipeline.study.finished import model_digest
-from pipeline.training.bundle import seed_folder, seed_folders
+from pipeline.training.bundle import HELD_OUT_SCORES, RECORD, Bundle, seed_folder, seed_folders
 
 Scores = dict[str, dict[str, dict[str, dict[str, float]]]]  # row, split, metric, seed
 
@@ -35,11 +37,8 @@ class Evaluation:
 
     @classmethod
     def begin(cls, name: str) -> "Evaluation":
-        """Put the trained seeds into `models/`. Until the run ends, no command uses them."""
-        folders = seed_folders(TRAINED / name)
-        for folder in folders:
-            copy_folder(folder, MODELS / name / folder.name)
-        return cls(name, [read_json(folder / "record.json") for folder in folders])
+        shutil.rmtree(MODELS / name, ignore_errors=True)
+        return cls(name, [read_json(folder / RECORD) for folder in seed_folders(TRAINED / name)])
 
     @classmethod
     def load(cls, name: str) -> "Evaluation":
@@ -53,6 +52,13 @@ class Evaluation:
     def key(self) -> str:
         """Equal for equal trainings."""
         return digest(self.records)
+
+    def trained(self, seed: int) -> Path:
+        return seed_folder(TRAINED / self.name, seed)
+
+    def held_out(self, seed: int) -> np.ndarray:
+        """Raw scores of the validation rows, from trainings that did not see them."""
+        return read_arrays(self.trained(seed) / HELD_OUT_SCORES)["scores"]
 
     def folder(self, seed: int) -> Path:
         return seed_folder(MODELS / self.name, seed)
@@ -71,7 +77,16 @@ class Evaluation:
         with np.load(EVALUATIONS / self.name / "predictions.npz") as archive:
             return np.asarray(archive[key])
 
+    def save_model(self, seed: int, bundle: Bundle) -> None:
+        """For a task whose evaluation adds to what was trained."""
+        bundle.save(self.folder(seed))
+        write_json(self.folder(seed) / RECORD, self.records[self.seeds.index(seed)])
+
     def save(self) -> None:
+        """Each seed is then in `models/`. Until the run ends, no command uses it."""
+        for seed in self.seeds:
+            if not self.folder(seed).is_dir():
+                copy_folder(self.trained(seed), self.folder(seed))
         write_arrays(EVALUATIONS / self.name / "predictions.npz", self._kept)
         self.saved = model_digest(MODELS / self.name)
         fields = {key: getattr(self, key) for key in ("records", "scores", "notes", "saved")}

@@ -14,7 +14,7 @@ from pipeline.files import FINGERPRINTS, file_digest, in_workspace, write_json
 from pipeline.params import Study
 from pipeline.reporting.metric import Metric
 from pipeline.runtime.fingerprint import BYSTANDERS, PACKAGE, code_of
-from pipeline.study import dvc, finished, seeds
+from pipeline.study import dvc, finished
 from pipeline.study.place import Place
 
 P = TypeVar("P", bound=Study)
@@ -58,7 +58,6 @@ class Task(Generic[P]):
         settings = self.settings()
         if in_workspace():
             finished.keep(Place.of(self.name))
-            seeds.keep(self.name, settings.models)
             dvc.depend_on(list(settings.data_files().values()))
         for name, fingerprint in self.fingerprints(settings).items():
             write_json(FINGERPRINTS / name, fingerprint)

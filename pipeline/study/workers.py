@@ -7,58 +7,59 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, TypeVar
 
 from pipeline.errors import UserError
 from pipeline.runtime import cores
 
 Send = Callable[[str, Any], None]
-Work = Callable[[int, Send], Any]
+Work = Callable[[Any, Send], Any]
+Job = TypeVar("Job")
 
 
-def side_by_side(work: Work, seeds: Sequence[int]) -> Iterator[tuple[int, str, Any]]:
-    """Yield what each `work(seed, send)` sends, and then its result as `done`, until one fails."""
-    slots = cores.workers_for(len(seeds))
+def side_by_side(work: Work, jobs: Sequence[Job]) -> Iterator[tuple[Job, str, Any]]:
+    """Yield what each `work(job, send)` sends, and then its result as `done`, until one fails."""
+    slots = cores.workers_for(len(jobs))
     # Forked workers inherit the imports, which take seconds.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    waiting = list(seeds)
-    running: dict[Connection, tuple[int, Any]] = {}
+    waiting = list(jobs)
+    running: dict[Connection, tuple[Job, Any]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < slots:
-                seed = waiting.pop(0)
+                job = waiting.pop(0)
                 ours, theirs = context.Pipe(duplex=False)
-                arguments = (work, seed, cores.available() // slots, theirs)
-                running[ours] = seed, context.Process(target=_work, args=arguments)
+                arguments = (work, job, cores.available() // slots, theirs)
+                running[ours] = job, context.Process(target=_work, args=arguments)
                 running[ours][1].start()
                 theirs.close()
             pipe: Any
             for pipe in wait(list(running)):
-                seed, process = running[pipe]
+                job, process = running[pipe]
                 try:
                     kind, value = pipe.recv()
                 except EOFError:
                     process.join()
                     raise UserError(
-                        f"seed {seed} ended with code {process.exitcode}. If memory ran out, lower "
+                        f"{job} ended with code {process.exitcode}. If memory ran out, lower "
                         "its batch_size or units, or set RNNLAB_CORES=1."
                     ) from None
                 if kind == "error":
                     raise value
                 if kind == "done":
                     running.pop(pipe)[1].join()
-                yield seed, kind, value
+                yield job, kind, value
     finally:
         for _, process in running.values():
             process.kill()
             process.join()
 
 
-def _work(work: Work, seed: int, threads: int, pipe: Connection) -> None:
+def _work(work: Work, job: Any, threads: int, pipe: Connection) -> None:
     follow_parent()
     cores.dedicate(threads)
     try:
-        pipe.send(("done", work(seed, lambda kind, value: pipe.send((kind, value)))))
+        pipe.send(("done", work(job, lambda kind, value: pipe.send((kind, value)))))
     except (UserError, OSError) as error:
         pipe.send(("error", error))
 

@@ -12,11 +12,11 @@ from filelock import FileLock, Timeout
 from optuna.trial import Trial
 
 from pipeline import params
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.check import TASK
 from pipeline.classify.data.encoded import Encoded
 from pipeline.classify.data.inputs import load_encoded, training_files
 from pipeline.classify.params import Params
+from pipeline.classify.targets.objective import Objective
 from pipeline.errors import UserError
 from pipeline.files import file_digest, project_root, write_text
 from pipeline.project.template import PRESETS
@@ -34,7 +34,7 @@ def sliced(name: str, settings: Params) -> Encoded:
     """The training split alone, with a tenth of it standing in for validation."""
     data = load_encoded(name, settings.inputs[name])
     rest, tenth = data.train.hold_out(salt=1)
-    objective = Objective.of(settings.verdict.metric, settings.verdict.focus, data.classes)
+    objective = Objective.of(data.target, settings.verdict.metric, settings.verdict.focus)
     return replace(data, train=rest, validation=tenth, goal=objective.loss)
 
 

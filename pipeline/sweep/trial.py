@@ -14,7 +14,7 @@ GOAL = "validation_goal"  # a trial's "validation" is a slice of the training sp
 
 
 def code_of(model: Kind) -> str:
-    return code_digest(__name__, type(model).__module__)
+    return code_digest(__name__, type(model).__module__, model.trains_in)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ def main(name: str) -> None:
     result = Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        tagger = Tagger.load(result.folder(seed))
+        tagger = Tagger.load(result.trained(seed))
         for split in ("validation", "test"):
             sentences, truth = zip(*read_json(RAW / f"{split}.json"), strict=True)
             guesses = tagger.tag(sentences)

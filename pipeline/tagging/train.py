@@ -111,6 +111,6 @@ def main(name: str) -> None:
         parameters["encode"] = settings.encode.model_dump()
     one_seed = partial(train, model, read_json(files[0]), read_json(files[1]), files=table)
     train_seeds(
-        Trainer("tagging", name, parameters, files, one_seed, isinstance(model, TaggerSettings)),
+        Trainer(name, parameters, files, one_seed, isinstance(model, TaggerSettings)),
         settings,
     )

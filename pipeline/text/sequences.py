@@ -1,11 +1,13 @@
 """Id sequences of unequal length. They are stored end to end, and padded a batch at a time."""
 
 import array
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
 Side = Literal["front", "back"]
 MASKED = -1
 POOL = 32  # batches whose texts are sorted by length together
@@ -42,6 +44,10 @@ class Sequences:
 
     def __add__(self, other: "Sequences") -> "Sequences":
         return Sequences(np.r_[self.ids, other.ids], np.r_[self.lengths, other.lengths])
+
+    def span(self, rows: slice) -> "Sequences":
+        """Of one row or more, without a copy."""
+        return Sequences(self.ids[self.starts[rows][0] : self.ends[rows][-1]], self.lengths[rows])
 
     def select(self, chosen: np.ndarray) -> "Sequences":
         """The sequences for which `chosen` is true."""
@@ -83,6 +89,12 @@ class Sequences:
             live = np.arange(longest, 0, -1) <= lengths
             np.copyto(matrix[:, -longest:], found, where=live)
         return matrix
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(itertools.islice(remaining, size)):
+        yield chunk
 
 
 def count_batches(rows: int, size: int) -> int:

@@ -21,8 +21,9 @@ from pipeline.files import (
     write_json,
 )
 
-FORMAT = 2
+FORMAT = 3
 WEIGHTS, VOCABULARY, MANIFEST = "weights.npz", "vocabulary.json", "model.json"
+RECORD, HELD_OUT_SCORES = "record.json", "scores.npz"  # what `train` leaves beside those
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _digests(folder: Path, config: dict[str, Any]) -> dict[str, str | None]:
     if config["format"] > FORMAT:
         raise UserError(f"{folder} was saved by a newer rnnlab. Upgrade rnnlab to open it.")
     if config["format"] == 1 and "digest" not in config:  # it had one digest, in its record
-        record = folder / "record.json"
+        record = folder / RECORD
         weights = read_json(record)["weights_digest"] if record.is_file() else None
         config["files"] = {WEIGHTS: weights, VOCABULARY: None}
     elif config.pop("digest", None) != digest(config):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -93,6 +94,20 @@ class Trained:
     engine: str
     size: int  # the number of trained parameters
     notes: dict[str, Any] = field(default_factory=dict)  # for the run's record
+    held_out: np.ndarray | None = None  # its raw scores of the validation rows
+
+
+def fold_seed(seed: int, fold: int) -> int:
+    """Each fold's training has its own, so one pass over the folds samples the seeds' noise."""
+    return int(np.random.default_rng([seed, fold, 1]).integers(2**31))
+
+
+def mean_history(histories: Sequence[Sequence[Scores]]) -> list[Scores]:
+    """Over trainings, for as many epochs as they all have."""
+    return [
+        {key: statistics.fmean(scores[key] for scores in epoch) for key in epoch[0]}
+        for epoch in zip(*histories, strict=False)
+    ]
 
 
 def fit(

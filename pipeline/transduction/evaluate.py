@@ -13,7 +13,7 @@ def main(name: str) -> None:
     beam, result = params.load(Params).beam, Evaluation.begin(name)
     cores.dedicate(cores.available())
     for seed in result.seeds:
-        model = Transducer.load(result.folder(seed))
+        model = Transducer.load(result.trained(seed))
         for split in ("validation", "test"):
             sources, variants = zip(*read_json(RAW / f"{split}.json"), strict=True)
             guesses, greedy = ([best[0][0] for best in model.decode(sources, n)] for n in (beam, 1))

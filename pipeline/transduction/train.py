@@ -69,4 +69,4 @@ def main(name: str) -> None:
     model = settings.models[name]
     files = [RAW / "train.json", RAW / "validation.json"]
     one_seed = partial(train, model, settings.corpus, *map(read_json, files))
-    train_seeds(Trainer("transduction", name, model.model_dump(), files, one_seed), settings)
+    train_seeds(Trainer(name, model.model_dump(), files, one_seed), settings)

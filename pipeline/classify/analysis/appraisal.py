@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline import stats
-from pipeline.classify.analysis.fitting import Answers, answers
-from pipeline.classify.analysis.objective import Objective
+from pipeline.classify.data.encoded import SEEN
 from pipeline.classify.data.labels import class_key
 from pipeline.classify.data.rows import short_keys, twin_key
-from pipeline.classify.serving.predictor import SEEN, Classifier
+from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.target import Answers
 
 
 def same_classes(first: Classifier, second: Classifier) -> bool:
     keys = [list(map(class_key, model.classes)) for model in (first, second)]
-    return keys[0] == keys[1] and first.several == second.several
+    return keys[0] == keys[1] and first.target.name == second.target.name
 
 
 def trained_on(model: Classifier, texts: Sequence[str]) -> np.ndarray | None:
@@ -37,8 +38,8 @@ class Appraisal:
     def of(
         cls, model: Classifier, texts: Sequence[str], labels: np.ndarray, objective: Objective
     ) -> "Appraisal":
-        found = answers(model.rule, model.predict_proba(texts))
-        return cls(found, objective.per_example(labels, *found[:2])[None])
+        found = model.rule.answers(model.predict_proba(texts))
+        return cls(found, objective.per_example(labels, found)[None])
 
 
 def gap(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> stats.Pair:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.classify.analysis import metrics
+from pipeline.classify.targets.target import Target
 from pipeline.reporting.charts import Axes, Chart, canvas, heatmap, percent, svg
 from pipeline.reporting.document import Block, Figure, Table
 
@@ -15,9 +15,9 @@ RARE, MOST_CURVES = 0.5, 4  # a rare class has under half of an even share
 SCORES = ("precision", "recall", "f1")
 
 
-def by_class(labels: np.ndarray, guesses: np.ndarray, classes: int) -> dict[str, np.ndarray]:
+def by_class(target: Target, labels: np.ndarray, guesses: np.ndarray) -> dict[str, np.ndarray]:
     """The mean over seeds. `guesses` has a leading axis of them."""
-    seeds = [metrics.per_class(labels, each, classes) for each in guesses]
+    seeds = [target.per_class(labels, each) for each in guesses]
     return {key: np.mean([seed[key] for seed in seeds], axis=0) for key in seeds[0]}
 
 

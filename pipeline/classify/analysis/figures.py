@@ -1,11 +1,10 @@
 """The classification report's figures. Each comes with a sentence on how to read it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from pipeline.classify.analysis import metrics
-from pipeline.classify.serving.rule import Rule
 from pipeline.reporting.charts import heatmap, logarithmic, percent, svg
 from pipeline.reporting.document import Block, Figure
 from pipeline.study.report import Results
@@ -14,17 +13,18 @@ from pipeline.study.report import Results
 class Figures:
     """Of the models in `names`, on validation."""
 
-    def __init__(self, results: Results, names: list[str], labels: np.ndarray) -> None:
+    def __init__(self, results: Results, names: list[str], target: Any, labels: np.ndarray) -> None:
         self.results = results
         self.names = names
+        self.target = target
         self.labels = labels
         self.chart = results.chart
         self.guesses = {name: results.models[name].array("validation_guesses") for name in names}
         self.right = {
-            name: np.array([metrics.matches(labels, seed) for seed in guesses])
+            name: np.array([target.matches(labels, seed) for seed in guesses])
             for name, guesses in self.guesses.items()
         }
-        rule = Rule(several=labels.ndim == 2)
+        rule: Any = target.plain_rule()
         self.confidence = {
             name: np.array(list(map(rule.confidence, self.found(name), self.guesses[name])))
             for name in names
@@ -69,8 +69,8 @@ class Figures:
         rates, series = np.geomspace(0.001, 1, 60), {}
         for name in self.names:
             seeds = self.found(name)
-            truth = metrics.indicator(self.labels, seeds.shape[2])
-            if self.labels.ndim == 1 and set(self.labels) == {0, 1} and seeds.shape[2] == 2:
+            truth = self.target.indicator(self.labels)
+            if self.target.outputs == 1 and set(self.labels) == {0, 1}:
                 truth, seeds = truth[:, 1], seeds[:, :, 1]
             if truth.any() and not truth.all():
                 alarms = [np.quantile(p[~truth], 1 - rates) for p in seeds]
@@ -138,9 +138,11 @@ class Figures:
     def disagreement(self) -> Figure:
         firsts = [self.guesses[name][0] for name in self.names]
         shares = 100 - 100 * np.array(
-            [[metrics.matches(a, b).mean() for b in firsts] for a in firsts]
+            [[self.target.matches(a, b).mean() for b in firsts] for a in firsts]
         )
-        reruns = [metrics.matches(seeds[0], seeds[-1]).mean() for seeds in self.guesses.values()]
+        reruns = [
+            self.target.matches(seeds[0], seeds[-1]).mean() for seeds in self.guesses.values()
+        ]
         np.fill_diagonal(shares, 100 - 100 * np.array(reruns))
         reading = (
             "Percent of texts that two models label differently. The diagonal sets two seeds of "

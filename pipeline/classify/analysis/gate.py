@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.classify.analysis.appraisal import Appraisal, gap, same_classes, trained_on
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets.objective import Objective
 
 FEWEST_ROWS = 20  # on fewer, hardly any model could be shown to be worse
 
@@ -28,7 +28,7 @@ def judge(
     winner: Classifier, champion: Classifier | None, rows: Validation, objective: Objective
 ) -> Outcome:
     metric = objective.metric
-    trivial = objective.trivial(rows.labels, np.array(winner.bundle.config["data"]["shares"]))
+    trivial = objective.trivial(rows.labels, rows.labels)[1][None]
     lead = gap(rows.values, trivial, rows.units)
     if not (lead.differs and metric.sign * lead.gap.mean > 0):
         ours, theirs = (metric.value(values.mean()) for values in (rows.values, trivial))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-from pipeline.classify.analysis.metrics import indicator
 from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets.classes import Classes
 from pipeline.reporting.document import Block, Heading, Paragraph, Quote
 from pipeline.study.report import Results
 from pipeline.text.tokenizer import mixed
@@ -45,7 +45,7 @@ def mistake_blocks(
     name: str,
     texts: Sequence[str],
     labels: np.ndarray,
-    classes: Sequence[str],
+    target: Classes,
     right: np.ndarray,
     confidence: np.ndarray,
 ) -> list[Block]:
@@ -53,10 +53,9 @@ def mistake_blocks(
     evaluation = results.models[name]
     guesses = evaluation.array("validation_guesses")[0]
     worst = [n for n in np.argsort(-confidence, kind="stable").tolist() if not right[n]][:LISTED]
-    names = np.array(classes, object)
+    names = np.array(target.classes, object)
     true, read = (
-        [", ".join(names[row]) for row in indicator(x[worst], len(classes))]
-        for x in (labels, guesses)
+        [", ".join(names[row]) for row in target.indicator(x[worst])] for x in (labels, guesses)
     )
     rows = [
         [texts[n][:LONGEST], label, guess, round(float(confidence[n]), 4)]

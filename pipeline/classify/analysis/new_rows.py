@@ -8,19 +8,17 @@ import numpy as np
 from scipy import special
 
 from pipeline import stats
-from pipeline.classify.analysis import metrics
 from pipeline.classify.analysis.appraisal import Appraisal, gap, same_classes, trained_on
-from pipeline.classify.analysis.naming import metric_of
-from pipeline.classify.analysis.objective import Objective
 from pipeline.classify.data import labels as label_names
 from pipeline.classify.data.own_files import read_files
 from pipeline.classify.data.preparing import MOST_CELLS
 from pipeline.classify.data.rows import Row
 from pipeline.classify.data.settings import Dataset, Layout
-from pipeline.classify.data.splits import label_matrix
 from pipeline.classify.data.splitting import items
 from pipeline.classify.serving.predict_file import in_any_layout
 from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets.names import metric_of
+from pipeline.classify.targets.objective import Objective
 from pipeline.errors import UserError
 from pipeline.reporting.document import Table, markdown
 from pipeline.reporting.metric import Metric
@@ -35,7 +33,7 @@ def read(path: Path, model: Classifier, given: dict[str, Any], group: str | None
     rows = in_any_layout(in_layout, model.layout, given)
     usable = [row for row in rows if row.usable]
     label_names.unknown_labels(usable, model.classes, str(path))
-    if not model.several and any(len(row.labels or ()) != 1 for row in usable):
+    if model.target.name != "multi_label" and any(len(row.labels or ()) != 1 for row in usable):
         raise UserError(f"{path} has several labels a row, and the model gives one. Fix the file.")
     if len(usable) * len(model.classes) > MOST_CELLS:
         most = MOST_CELLS // len(model.classes)
@@ -55,7 +53,7 @@ def evaluate(
         raise UserError("the two models have different classes. Evaluate each by itself.")
     chosen = {"metric": "accuracy", "focus": None} | first.bundle.config.get("verdict", {})
     chosen |= verdict
-    objective = Objective.of(chosen["metric"], chosen["focus"], first.classes)
+    objective = Objective.of(first.target, chosen["metric"], chosen["focus"])
     usable = [row for row in rows if row.usable]
     records = [trained_on(model, [row.text for row in usable]) for _, model in models]
     seen = np.zeros(len(usable), bool)
@@ -65,11 +63,8 @@ def evaluate(
         usable if seen.all() else [row for row, old in zip(usable, seen, strict=True) if not old]
     )
 
-    texts, numbers = [row.text for row in scored], label_names.numbered(scored, first.classes)
-    if first.several:
-        labels = label_matrix(numbers, len(first.classes))
-    else:
-        labels = np.array([found[0] if found else -1 for found in numbers])
+    texts, target = [row.text for row in scored], first.target
+    labels = target.labels(target.cells([row.labels or () for row in scored]))
     units = np.array([int.from_bytes(item.unit[:7]) for item in items(scored)])
     appraisals = [Appraisal.of(model, texts, labels, objective) for _, model in models]
     results = [
@@ -101,11 +96,11 @@ def _scores(
     objective: Objective,
     classes: list[str],
 ) -> dict[str, Any]:
-    found, guesses, answered = appraisal.answers
+    _, guesses, answered = appraisal.answers
     estimate = stats.estimates({"": appraisal.values}, units)[""]
-    by_class = metrics.per_class(labels, guesses, len(classes))
-    right = metrics.matches(labels, guesses) & answered
-    return objective.scores(labels, found, guesses) | {
+    by_class = objective.target.per_class(labels, guesses)
+    right = objective.target.per_example("accuracy", labels, appraisal.answers, None) * answered
+    return objective.scores(labels, appraisal.answers) | {
         "interval": [objective.metric.natural(end) for end in (estimate.low, estimate.high)],
         "answered": answered.mean().item(),
         "answered_accuracy": right.sum().item() / max(answered.sum().item(), 1),
@@ -120,7 +115,7 @@ def _shifts(model: Classifier, texts: Sequence[str], labels: np.ndarray) -> dict
     """Each is the share in training and the share now, where they differ notably and surely."""
     if not (trained := model.bundle.config.get("data")):
         return {"class_shifts": {}, "unknown_token_shift": None}
-    then, now = np.array(trained["shares"]), metrics.shares(labels, len(model.classes))
+    then, now = np.array(trained["shares"]), model.target.shares(labels)
     reach = special.ndtri(1 - stats.LEVEL / 2 / len(then)) * np.sqrt(
         then * (1 - then) / len(labels)
     )

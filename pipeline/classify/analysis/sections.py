@@ -1,9 +1,9 @@
 """The report's tables of models, and its sections in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pipeline.classify.analysis.naming import NAMES
 from pipeline.classify.params import Params
+from pipeline.classify.targets.names import metric_of
 from pipeline.reporting.document import Block, Heading, Paragraph, Table
 from pipeline.reporting.verdict import Comparison
 from pipeline.study.report import COSTS, Results
@@ -50,19 +50,20 @@ def main_table(results: Results, comparisons: Mapping[str, Comparison]) -> Table
     return Table([*header, *COSTS, "Texts a second"], rows, 2)
 
 
-def other_metrics(results: Results, ranking: list[str]) -> Table:
-    keys = [key for key in NAMES if key != results.metric.key]
+def other_metrics(results: Results, ranking: list[str], metrics: Sequence[str]) -> Table:
+    keys = [key for key in metrics if key != results.metric.key]
     rows = [
         [name, *(f"{results.mean(name, 'validation', x):.3f}" for x in keys)] for name in ranking
     ]
-    return Table(["On validation", *(NAMES[x][0].upper() + NAMES[x][1:] for x in keys)], rows)
+    names = [metric_of(key).name for key in keys]
+    return Table(["On validation", *(name[0].upper() + name[1:] for name in names)], rows)
 
 
-def model_lines(settings: Params, ranking: list[str], commonest: str) -> list[Block]:
+def model_lines(settings: Params, ranking: list[str], constant: str) -> list[Block]:
     kinds = {name: settings.models[name] for name in ranking}
     rows = [[name, kind.describe(settings.inputs[kind.input])] for name, kind in kinds.items()]
     rows.append(
-        ["trivial rule", f"Reads no text, and always says {commonest}, the commonest class."]
+        ["trivial rule", f"Reads no text, and always says {constant}: the best constant answer."]
     )
     return [Heading("The models"), Table(["Model", "What it is"], rows, 2)]
 

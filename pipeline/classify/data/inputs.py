@@ -46,9 +46,10 @@ def load_encoded(name: str, recipe: Recipe) -> Encoded:
             sequences(ids, split),
             splits.read_labels(split),
             splits.read_groups(split),
+            splits.read_folds(split),
         )
         for split in ("train", "validation")
     )
     arrays = read_arrays(INPUTS / name / "table.npz")
     table = TokenTable(**arrays) if recipe.encode.model else arrays.get("table")
-    return Encoded(load_reader(name, recipe), splits.read_classes(), train, validation, table)
+    return Encoded(load_reader(name, recipe), splits.read_target(), train, validation, table)

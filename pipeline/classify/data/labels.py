@@ -6,30 +6,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 
 from pipeline.classify.data.rows import Row
 from pipeline.classify.data.settings import Layout
+from pipeline.classify.targets.names import class_key, shown
 from pipeline.errors import UserError
-from pipeline.text.folding import fold
 
 Labels = tuple[str, ...] | None
 MOST_CLASSES = 2000
 YES, NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
 LITERAL = "If each different cell is a class, give --literal-labels (dataset.literal_labels)."
-_WHOLE = re.compile(r"([-+]?\d+)\.0+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?")
-
-
-def shown(name: str) -> str:
-    """Without the `.0` that a column of numbers gains once it has a gap."""
-    return match[1] if (match := _WHOLE.fullmatch(name.strip())) else name.strip()
-
-
-@lru_cache(maxsize=65_536)
-def class_key(name: str) -> str:
-    """Equal for the spellings of one class."""
-    return shown(fold(name))
 
 
 def spellings(rows: Iterable[Row]) -> dict[str, list[str]]:
@@ -41,7 +28,7 @@ def spellings(rows: Iterable[Row]) -> dict[str, list[str]]:
     return dict(sorted(found.items()))
 
 
-def has_several(rows: Iterable[Row], layout: Layout) -> bool:
+def is_multi_label(rows: Iterable[Row], layout: Layout) -> bool:
     return (
         bool(layout.label_separator)
         or len(layout.label_column) > 1
@@ -91,7 +78,7 @@ def _listed(cell: str) -> list[str] | None:
 def check_classes(rows: Sequence[Row], layout: Layout) -> None:
     """Refuse a label column that holds something other than classes."""
     classes, column = spellings(rows), layout.label_column[0]
-    if not (layout.literal_labels or has_several(rows, layout)):
+    if not (layout.literal_labels or is_multi_label(rows, layout)):
         _refuse_scores(list(classes), len(rows), column)
         _refuse_joined(list(classes), column)
     if len(classes) < 2:
@@ -143,10 +130,3 @@ def unknown_labels(rows: Sequence[Row], classes: Iterable[str], where: str) -> C
             "as training does, or check the label column."
         )
     return unknown
-
-
-def numbered(rows: Sequence[Row], classes: Sequence[str]) -> list[list[int]]:
-    """Each row's class numbers, less any that training lacks."""
-    numbers = {class_key(name): number for number, name in enumerate(classes)}
-    keys = (map(class_key, row.labels or ()) for row in rows)
-    return [sorted(numbers[key] for key in row if key in numbers) for row in keys]

@@ -9,6 +9,9 @@ from pipeline.classify.data import labels
 from pipeline.classify.data.rows import Row
 from pipeline.classify.data.settings import Dataset, Split
 from pipeline.classify.data.splitting import Item, divide, items
+from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.single_label import SingleLabel
+from pipeline.classify.targets.target import Target
 from pipeline.errors import UserError
 
 FATES = ("kept", "empty", "unlabelled", "duplicate", "in conflict", "shared with test")
@@ -19,8 +22,7 @@ MOST_CELLS = 20_000_000  # held-out rows times classes: each seed keeps that man
 @dataclass(frozen=True)
 class Prepared:
     splits: dict[str, list[Item]]  # train, validation, test and unlabelled
-    classes: list[str]
-    several: bool  # labels a row
+    target: Target
     shared: set[bytes]  # the texts that both the training file and the test file have
     summary: dict[str, Any]
 
@@ -59,7 +61,7 @@ def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, settings: Split)
     shared = {x.key for x in files["train"]} & {x.key for x in files.get("test", ())}
     validated = labels.spellings(rows["validation"])
     spelt = labels.spellings(item.row for found in files.values() for item in found)
-    several = labels.has_several(raw["train"], dataset)
+    several = labels.is_multi_label(raw["train"], dataset)
     summary = {
         "several": several,
         "files": {
@@ -76,9 +78,10 @@ def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, settings: Split)
             for split in ("validation", "test")
         },
     }
-    if not several and labels.has_several(rows["validation"] + rows["test"], dataset):
+    if not several and labels.is_multi_label(rows["validation"] + rows["test"], dataset):
         raise UserError("held-out rows have several labels, and training rows have one. Fix them.")
-    return Prepared(splits | {"unlabelled": unlabelled}, classes, several, shared, summary)
+    target = MultiLabel(classes) if several else SingleLabel(classes)
+    return Prepared(splits | {"unlabelled": unlabelled}, target, shared, summary)
 
 
 def _require_room(splits: Mapping[str, Sequence[Item]], classes: int) -> None:

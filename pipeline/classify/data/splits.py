@@ -1,6 +1,5 @@
 """The files through which the data stages meet."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,8 @@ import numpy as np
 import pyarrow
 from pyarrow import parquet
 
+from pipeline.classify.targets.table import TARGETS
+from pipeline.classify.targets.target import Target
 from pipeline.files import DATA, atomic, read_json
 
 TYPES = {
@@ -17,8 +18,11 @@ TYPES = {
     "group": pyarrow.string(),
     "time": pyarrow.float64(),
     "label": pyarrow.int32(),  # a class's number, or -1 for one that training lacks
-    "label_set": pyarrow.list_(pyarrow.int32()),  # in its place, with several labels a row
+    "label_set": pyarrow.list_(pyarrow.int32()),  # in its place, for multi-label data
     "unit": pyarrow.int64(),  # equal for rows that must stay together
+    "score": pyarrow.float64(),  # or this, for scores
+    "fold": pyarrow.int32(),
+    "key": pyarrow.uint32(),  # four bytes of the text's key
     "shared": pyarrow.bool_(),
 }
 
@@ -40,8 +44,11 @@ def split_path(split: str) -> Path:
     return DATA / f"{split}.parquet"
 
 
-def read_classes() -> list[str]:
-    return list(read_json(DATA / "classes.json"))
+def read_target() -> Target:
+    """The one whose column the splits have."""
+    columns = parquet.read_schema(split_path("train")).names
+    (target,) = (target for target in TARGETS.values() if target.column in columns)
+    return target(read_json(DATA / "classes.json"))
 
 
 def read_texts(split: str) -> list[str]:
@@ -52,16 +59,14 @@ def read_groups(split: str) -> np.ndarray:
     return np.array(read_column(split_path(split), "unit"), np.int64)
 
 
+def read_folds(split: str) -> np.ndarray:
+    return np.array(read_column(split_path(split), "fold"), np.int32)
+
+
+def read_keys(split: str) -> np.ndarray:
+    return np.array(read_column(split_path(split), "key"), np.uint32)
+
+
 def read_labels(split: str) -> np.ndarray:
-    """Class numbers (rows,), or with several labels a row, booleans (rows, classes)."""
-    path = split_path(split)
-    if "label" in parquet.read_schema(path).names:
-        return np.array(read_column(path, "label"), np.int32)
-    return label_matrix(read_column(path, "label_set"), len(read_classes()))
-
-
-def label_matrix(sets: Sequence[Sequence[int]], classes: int) -> np.ndarray:
-    matrix = np.zeros((len(sets), classes), bool)
-    rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-    matrix[rows, list(itertools.chain.from_iterable(sets))] = True
-    return matrix
+    target = read_target()
+    return target.labels(read_column(split_path(split), target.column))

@@ -4,8 +4,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pipeline.classify.data.encoded import table_of
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.files import write_bytes, write_json
@@ -62,14 +60,9 @@ def _inputs(model: Classifier) -> tuple[Any, Any, Any]:
 
 def _save(model: Classifier, ids: Any, summary: Any, target: Path) -> list[Path]:
     """Add the calibrated head, and write the model and what reads texts for it."""
-    scale, shift = model.calibrations[0].scale, model.calibrations[0].shift
-    kernel = model.bundle.weights["head.kernel"] * scale
-    bias = model.bundle.weights["head.bias"] * scale + shift
-    if len(bias) == 1:  # the sigmoid, as a softmax whose first score is zero
-        kernel, bias = np.pad(kernel, ((0, 0), (1, 0))), np.pad(bias, (1, 0))
-    head = keras.layers.Dense(len(bias), activation="sigmoid" if model.several else "softmax")
+    head = keras.layers.Dense(len(model.classes), activation=model.target.activation)
     whole = keras.Model(ids, head(summary))
-    head.set_weights([kernel, bias])
+    head.set_weights(list(model.calibrated_head().values()))
     with tempfile.TemporaryDirectory() as folder:
         whole.save(saved := Path(folder, "model.keras"))
         write_bytes(target, saved.read_bytes())

@@ -65,7 +65,7 @@ class Baseline(Kind):
         texts = data.train.texts
         few = sum(min(len(text), LETTERS_READ) for text in texts) <= MOST_LETTERS
         views = self._views(texts, data.train.ids, ["letters"] * (few and self.characters > 1))
-        most = min(MOST_NGRAMS, MOST_WEIGHTS // data.outputs) // len(views)
+        most = min(MOST_NGRAMS, MOST_WEIGHTS // data.target.outputs) // len(views)
         weights, blocks = Arrays(), []
         for name, (sequences, lengths) in views.items():
             if len(known := ngrams.common(sequences, lengths, self.min_count, most)):
@@ -76,7 +76,7 @@ class Baseline(Kind):
             raise UserError("no n-gram is frequent enough. In params.yaml, lower its min_count.")
         features = ngrams.side_by_side(blocks)
         del blocks, present
-        weigh = ngrams.by_evidence if data.outputs <= FEW_CLASSES else linear.as_it_is
+        weigh = ngrams.by_evidence if data.target.outputs <= FEW_CLASSES else linear.as_it_is
         return weights | linear.fit_linear(features, data, self.strength, weigh, run)
 
     def scorer(self, bundle: Bundle) -> Scorer:

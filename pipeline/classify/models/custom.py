@@ -2,23 +2,23 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.classify.data.encoded import Encoded
+from pipeline.classify.data.encoded import Encoded, table_of
 from pipeline.classify.data.settings import Recipe
 from pipeline.classify.models.kind import Scorer
 from pipeline.classify.models.neural import Neural
 from pipeline.errors import UserError
 from pipeline.files import digest, user_file
 from pipeline.text.recipe import Padding
-from pipeline.text.sequences import MASKED, Sequences
+from pipeline.text.sequences import MASKED, Sequences, sorted_batches
 from pipeline.text.vocabulary import PAD
 from pipeline.training.bundle import Bundle
-from pipeline.training.loop import Learner, Run, Trained
+from pipeline.training.loop import Run, Trained
 
 NARROWEST = 16  # positions, so that a wide convolution has room
 
@@ -68,17 +68,44 @@ class Custom(Neural):
     def trainer(self, data: Encoded) -> Callable[[Run], Trained]:
         import pipeline.classify.models.custom_network  # noqa: F401  (TensorFlow, once)
 
-        return super().trainer(data)
+        return partial(self._train, data)
 
-    def learner(self, data: Encoded, seed: int) -> Learner:
+    def _train(self, data: Encoded, run: Run) -> Trained:
         from pipeline.classify.models import custom_network
 
-        return custom_network.learner(self, data, seed)
+        own = self._own_layer({custom_network.CODE: self.source}, data.reader.padding)
+        learner = custom_network.learner(self, own, data, run.seed)
+        return self.fit(learner, data, run, learner.model.body.files)
 
-    def own_files(self, learner: Any) -> dict[str, bytes]:
-        return dict(learner.model.body.files)
+    def _own_layer(self, files: Mapping[str, bytes], padding: Padding) -> Any:
+        from pipeline.classify.models.custom_network import OwnLayer
+
+        positions = int(self.widths(padding, np.array([1]))[0])
+        function = self.build.rpartition(":")[2]
+        return OwnLayer(self.file, function, self.options, files, self.masking, positions)
 
     def scorer(self, bundle: Bundle) -> Scorer:
-        from pipeline.classify.models.custom_network import CustomScorer
-
         return CustomScorer(self, bundle)
+
+
+class CustomScorer:
+    def __init__(self, settings: Custom, bundle: Bundle) -> None:
+        from pipeline.classify.models.custom_network import restored
+
+        self.settings, self.weights = settings, bundle.weights
+        self.padding = Padding(**bundle.config["pad"])
+        self.table = cast(np.ndarray, table_of(bundle))
+        own = settings._own_layer(bundle.files, self.padding)
+        self.body, self.summary = restored(own, self.table.shape[1], bundle.weights)
+
+    def __call__(self, texts: Sequence[str], ids: Sequences) -> np.ndarray:
+        kernel, bias = self.weights["head.kernel"], self.weights["head.bias"]
+        scores = np.empty((len(ids), len(bias)), np.float32)
+        widths = self.settings.widths(self.padding, ids.lengths)
+        for width in np.unique(widths):
+            alike = np.flatnonzero(widths == width)
+            for chosen in sorted_batches(widths[alike], tokens=8192):
+                index = self.settings.padded(self.padding, ids, alike[chosen])
+                vectors = self.table[np.maximum(index, 0)] * (index >= 0)[..., None]
+                scores[alike[chosen]] = self.summary(vectors).numpy() @ kernel + bias
+        return scores

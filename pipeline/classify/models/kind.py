@@ -1,6 +1,7 @@
 """What a kind of classifier provides. Stages, reports, sweeps and commands know nothing else."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,14 +15,16 @@ from pipeline.training.loop import Run, Scores, Trained
 
 # From texts and their ids to raw scores (texts, outputs). No text's scores depend on another's.
 Scorer = Callable[[Sequence[str], Sequences], np.ndarray]
+AT_ONCE = 4096  # texts that are scored together
 
 
 class Kind(Section):
     """An entry under `models`: its fields are the settings, and its methods the model."""
 
     seeded: ClassVar[bool] = True  # if not, one training serves every seed
+    trains_in: ClassVar[str] = ""  # its second module, if predicting can do without that
     runs_on: ClassVar[Sequence[str]] = ()  # distributions that only this kind's scorer needs
-    exporters: ClassVar[Mapping[str, str]] = {}  # `module:function` in `serving`, by format
+    exporters: ClassVar[Mapping[str, str]] = {}  # `module:function` in `export`, by format
 
     input: Name
 
@@ -52,39 +55,29 @@ class Kind(Section):
         return False
 
 
-def probabilities(scores: np.ndarray, several: bool = False) -> np.ndarray:
-    """A softmax, or with several labels a sigmoid for each. A lone score is the second class's."""
-    scores = scores.astype(np.float64)
-    if several:
-        return np.exp(-np.logaddexp(0, -scores))
-    if scores.shape[1] == 1:
-        scores = np.hstack([np.zeros_like(scores), scores])
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+def raw_scores(scorer: Scorer, texts: Sequence[str], ids: Sequences) -> np.ndarray:
+    """Of one text or more, some at a time, which bounds the memory."""
+    chunks = (slice(first, first + AT_ONCE) for first in range(0, len(texts), AT_ONCE))
+    return np.concatenate([scorer(texts[rows], ids.span(rows)) for rows in chunks])
 
 
-def log_loss(labels: np.ndarray, found: np.ndarray) -> float:
-    if labels.ndim == 2:
-        right = np.where(labels, found, 1 - found)
-    else:  # a label that training lacks says nothing of a training
-        right = found[np.arange(len(found)), labels][labels >= 0]
-    return float(-np.log(np.maximum(right, 1e-15)).mean())
+def train_and_score(kind: Kind, data: Encoded, run: Run) -> Trained:
+    """One training, with its raw scores of the validation rows."""
+    trained, rows = kind.trainer(data)(run), data.validation
+    if not rows:
+        return trained
+    return replace(trained, held_out=raw_scores(kind.scorer(trained.bundle), rows.texts, rows.ids))
 
 
-def measure(scorer: Scorer, data: Encoded, parts: Mapping[str, Examples]) -> Scores:
-    """A training's held-out scores, before any calibration or decision rule."""
-    scores = {}
-    for name, part in parts.items():
-        found = probabilities(scorer(part.texts, part.ids), data.several)
-        if data.several:
-            right = ((found >= 0.5) == part.labels).all(axis=1)
-        else:
-            right = found.argmax(axis=1) == part.labels
-        scores[f"{name}_loss"] = log_loss(part.labels, found)
-        scores[f"{name}_accuracy"] = float(right.mean())
+def measure(scorer: Scorer, data: Encoded, held_out: Mapping[str, Examples]) -> Scores:
+    """A point of a training's curves, before any calibration or decision rule."""
+    scores = Scores()
+    for name, rows in held_out.items():
+        if not rows:  # the model that is shipped after cross-validation learns from them all
+            continue
+        found = data.target.probabilities(raw_scores(scorer, rows.texts, rows.ids))
+        scores |= {f"{name}_{key}": x for key, x in data.target.curves(rows.labels, found).items()}
         if data.goal:  # it takes the loss's place, since that is what steers
             key = "watched_loss" if name == "watched" else f"{name}_goal"
-            scores[key] = data.goal(part.labels, found)
+            scores[key] = data.goal(rows.labels, found)
     return scores

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.classify.data.encoded import Encoded
-from pipeline.classify.models.kind import Kind, log_loss, measure, probabilities
+from pipeline.classify.models.kind import Kind, measure
 from pipeline.files import Arrays
 from pipeline.training.loop import Progress, Run, Trained
 
@@ -28,11 +28,8 @@ def as_it_is(features: Any, members: np.ndarray) -> tuple[Any, float]:
 def fit_linear(
     features: Any, data: Encoded, strength: float | None, weigh: Weigh, run: Run
 ) -> Arrays:
-    labels = data.train.labels
-    if labels.ndim == 2:
-        targets = labels
-    else:
-        targets = labels[:, None] == np.arange(len(data.classes))[-data.outputs :]
+    target: Any = data.target
+    targets = target.indicator(data.train.labels)[:, -target.outputs :]
     strength = strength or _choose(features, targets, data, weigh, run)
     kernel, bias = _fit(features, targets, strength, weigh, lambda x: run.on_progress(0.5 + x / 2))
     return {"head.kernel": kernel, "head.bias": bias, "strength": np.array(strength)}
@@ -63,7 +60,7 @@ def _fit(
 
 def _choose(features: Any, targets: np.ndarray, data: Encoded, weigh: Weigh, run: Run) -> float:
     """By the log loss on folds of the training part, each strength at its best sharpness."""
-    folds = data.train.units // 100 % FOLDS
+    folds = data.train.groups // 100 % FOLDS
     tried = [n for n in range(FOLDS) if 0 < (folds == n).sum() < len(folds)]
     tried = tried[: max(1, EFFORT // targets.size)]
     if not tried or len(folds) < 20 * FOLDS:
@@ -76,8 +73,8 @@ def _choose(features: Any, targets: np.ndarray, data: Encoded, weigh: Weigh, run
             kernel, bias = _fit(features[~held], targets[~held], strength, weigh, lambda _: None)
             parts.append(features[held] @ kernel + bias)
         scores = np.concatenate(parts)
-        found = (probabilities(scores * x, data.several) for x in np.geomspace(0.3, 5, 24))
-        losses.append(min(log_loss(labels, each) for each in found))
+        found = (data.target.probabilities(scores * x) for x in np.geomspace(0.3, 5, 24))
+        losses.append(min(data.target.log_loss(labels, each) for each in found))
         run.on_progress(len(losses) / len(STRENGTHS) / 2)
         if losses[-1] > min(losses):  # past the best
             break
@@ -99,5 +96,5 @@ def fitted(
     bundle = data.bundle(settings, weights, files)
     progress.history.append(measure(settings.scorer(bundle), data, {"validation": data.validation}))
     run.on_epoch(progress.history, 1)
-    size = weights["head.kernel"].size + data.outputs
+    size = weights["head.kernel"].size + data.target.outputs
     return Trained(bundle, progress, engine, size, {"strength": float(weights["strength"])})

@@ -4,23 +4,22 @@ Axes: B texts, T positions, D embedding features, C outputs (one for two classes
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from pipeline.classify.data.encoded import Encoded
 from pipeline.classify.models.neural import Neural
-from pipeline.nets import fused
+from pipeline.classify.models.recurrent import Recurrent
+from pipeline.nets import backend, fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs, Stack
-from pipeline.training.keras_learner import Model, Tensor, dense_layer, dense_weights
-
-if TYPE_CHECKING:
-    from pipeline.classify.models.recurrent_base import RecurrentBase
+from pipeline.training.keras_learner import KerasLearner, Model, Tensor, dense_layer, dense_weights
 
 
 class RecurrentBody(Stack):
     """A body has an `engine`, a `width`, `named_weights`, and `summary`."""
 
-    def __init__(self, settings: "RecurrentBase", features: int, frozen: bool) -> None:
+    def __init__(self, settings: Recurrent, features: int, frozen: bool) -> None:
         super().__init__(settings, features, settings.readout)
         self.width = settings.width
         self.levels[0].fixed_rows = frozen
@@ -34,13 +33,13 @@ class ClassifierNetwork(Model):
 
     def __init__(self, settings: Neural, data: Encoded, body: Callable[[int], Any]) -> None:
         super().__init__()
-        self.smoothing = settings.label_smoothing
+        self.loss = partial(data.target.loss, smoothing=settings.label_smoothing)
         self.learns_table = data.table is not None and not settings.frozen(data)
         self.embedding: Any = None
         if data.table is not None:
             self.embedding = (self.add_table if self.learns_table else tf.constant)(data.table[:])
         self.body = body(len(data.reader) if data.table is None else data.table.shape[1])
-        self.head = dense_layer(self.body.width, data.outputs, self.body.engine)
+        self.head = dense_layer(self.body.width, data.target.outputs, self.body.engine)
         self.dropout = keras.layers.Dropout(settings.dropout)
         self.engine, self.built = self.body.engine, True
 
@@ -66,5 +65,11 @@ class ClassifierNetwork(Model):
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
         index, labels = batch
         head = self.head.kernel.value, self.head.bias.value
-        loss = fused.label_loss(self._summary(index, True), labels, self.smoothing, head)
+        loss = fused.label_loss(self._summary(index, True), labels, self.loss, head)
         return loss, tf.shape(labels)[0], carried
+
+
+def learner(settings: Recurrent, data: Encoded, seed: int) -> KerasLearner:
+    backend.start(seed, settings.engine)
+    body = partial(RecurrentBody, settings, frozen=settings.frozen(data))
+    return KerasLearner(ClassifierNetwork(settings, data, body), settings)

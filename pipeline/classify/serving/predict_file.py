@@ -14,6 +14,7 @@ from pipeline.classify.data.settings import Layout
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
 from pipeline.text.recipe import joined
+from pipeline.text.sequences import chunks
 from pipeline.text.table_writer import Row, write_table
 from pipeline.text.tables import read_table
 
@@ -57,7 +58,7 @@ def predict_file(
     bar, done = tqdm(unit=" rows", disable=None, leave=False), 0
 
     def scored() -> Iterator[tuple[Sequence[list[str]], Future[np.ndarray]]]:
-        while rows := list(itertools.islice(table.rows, AT_ONCE)):
+        for rows in chunks(table.rows, AT_ONCE):
             texts = [joined([row[n] for n in table.columns]) for row in rows]
             yield rows, scorer.submit(model.score, texts, model.reader(texts))
 
@@ -67,12 +68,13 @@ def predict_file(
         for (rows, future), _ in itertools.pairwise(itertools.chain(scored(), [None])):  # type: ignore[misc]
             found = future.result()
             by_class = found.round(6).tolist() if probabilities else [[]] * len(rows)
-            for row, label, sure, more in zip(rows, *model.decide(found), by_class, strict=True):
-                yield [*row, label, round(sure, 6), *more]
+            answers = zip(*model.target.columns(model.rule, found).values(), strict=True)
+            for row, answer, more in zip(rows, answers, by_class, strict=True):
+                yield [*row, *(round(x, 6) if isinstance(x, float) else x for x in answer), *more]
             done += len(rows)
             bar.update(len(rows))
 
-    added = ["prediction", "probability"]
+    added = list(model.target.columns(model.rule, model.predict_proba([])))
     added += [f"probability_{name}" for name in model.classes if probabilities]
     kept = [f"input_{name}" if name in added else name for name in table.header]
     with bar, ThreadPoolExecutor(1) as scorer:

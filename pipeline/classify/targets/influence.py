@@ -7,7 +7,7 @@ weight. Influences sum to zero, and their spread gives the score's sampling erro
 import numpy as np
 from scipy import sparse
 
-from pipeline.classify.analysis import metrics
+from pipeline.classify.targets import metrics
 
 
 def _ratios(above: sparse.csr_array, below: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
@@ -69,35 +69,19 @@ def _average_precision(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return average + influence / positive.mean()
 
 
-def per_example(
-    key: str,
-    labels: np.ndarray,
-    probabilities: np.ndarray,
-    guesses: np.ndarray,
-    focus: int | None = None,
+def ranking(measure: str, positive: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Values (rows,) whose mean is `metrics.ranking`."""
+    return (_roc_auc if measure == "roc_auc" else _average_precision)(positive, probabilities)
+
+
+def of_guesses(
+    measure: str, truth: sparse.csr_array, guessed: sparse.csr_array, chosen: np.ndarray
 ) -> np.ndarray:
-    """Values (rows,) whose mean is `metrics.score` of the same arguments."""
-    if key not in metrics.KEYS:
-        raise ValueError(f"{key!r} is not a metric. Choose from {', '.join(metrics.KEYS)}.")
-    if key == "accuracy":
-        return metrics.matches(labels, guesses).astype(np.float64)
-    if key == "log_loss":
-        return metrics.losses(labels, probabilities)
-    rows, classes = probabilities.shape
-    chosen = metrics.averaged(key, labels, guesses, classes, focus)
-    if not len(chosen):
-        return np.full(rows, metrics.UNDEFINED[key])
-    if key in ("roc_auc", "average_precision"):
-        of_class = _roc_auc if key == "roc_auc" else _average_precision
-        total = np.zeros(rows)
-        for c in chosen:
-            total += of_class(metrics.members(labels, c), probabilities[:, c])
-        return total / len(chosen)
-    truth, guessed = metrics.memberships(labels, classes), metrics.memberships(guesses, classes)
-    weights = np.zeros(classes + 1)
+    """Values (rows,) whose mean is that of `metrics.of_guesses` over the chosen classes."""
+    weights = np.zeros(truth.shape[1])
     weights[chosen] = 1 / len(chosen)
-    if key == "macro_f1":
+    if measure == "macro_f1":
         return _ratios(2 * truth * guessed, truth + guessed, weights)
-    if labels.ndim == 1 and focus is None:
+    if measure == "recall":
         return _ratios(truth * guessed, truth, weights)
     return _against_the_rest(truth, guessed, weights)
