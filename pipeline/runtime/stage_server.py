@@ -1,8 +1,12 @@
 """Importing each library once in a `dvc repro`, and not once in each of its thirty stages.
 
 The first stage that does real work leaves a server behind. For each stage, that imports what the
-stage needs and forks; the child takes over the stage's terminal, folder and environment. The server
-itself computes nothing, so a stage's results are those of a fresh process. It ends with the run.
+stage needs and forks; the child takes over the stage's terminal and folder. The server itself
+computes nothing, so a stage's results are those of a fresh process. It ends with the run.
+
+DVC starts the client, and learns of Ctrl-C only from the client's exit code. So the child says
+READY once it can be interrupted itself, and begins only when the client answers GO. Until then,
+Ctrl-C ends the client, and a server that goes away has run nothing.
 """
 
 import gc
@@ -14,9 +18,11 @@ import socket
 import struct
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,31 +34,32 @@ IMPORTS = {
     "numba": "pipeline.nets.inference",
     "scikit-learn": "sklearn.metrics",
 }
+TRAINING = ("train", "learning_curve")  # of the other stages, few need Keras
 FINGERPRINTS = Path("artifacts/fingerprints")  # as in `files`, whose import would load NumPy
 IDLE = 120  # seconds; a program that calls DVC's API may live on after a failed run
+PER_STAGE = ("DVC_STAGE", "PWD", "OLDPWD", "SHLVL", "_")  # DVC and the shell set these
+READY, GO = b"ready", b"go"
 
 
 def run_warm(run: Stage, arguments: list[str]) -> None:
     """Run a stage in the server of this DVC process, or here if there is to be none."""
-    name = arguments[0].rpartition(".")[2]
     if sys.platform != "linux" or "DVC_STAGE" not in os.environ:
         return run(*arguments)
     address = f"\0rnnlab {os.getuid()} {os.getppid()}"
-    server = _connect(address)
-    if not server and name not in ("check", "track"):  # these two run even with nothing to do
+    child = _request(address, arguments)
+    if not child and _name(arguments) not in ("check", "track"):  # they run with nothing to do
         with suppress(OSError):
             _start(address, run)
-        server = _connect(address)
-    if server:
-        request = {"arguments": arguments, "folder": str(Path.cwd()), "variables": dict(os.environ)}
-        socket.send_fds(server, [json.dumps(request).encode()], [0, 1, 2])
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the stage itself too
-        if code := server.recv(8):
-            sys.exit(int(code))
-        if name != "check":  # which ends an earlier run's server, and gets no answer
-            sys.exit("error: the stage was killed. If memory ran out, set RNNLAB_CORES=1.")
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    return run(*arguments)
+        child = _request(address, arguments)
+    return _wait_for(child) if child else run(*arguments)
+
+
+def _name(arguments: list[str]) -> str:
+    return arguments[0].rpartition(".")[2]
+
+
+def _shared(variables: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name not in PER_STAGE}
 
 
 def _is_ours(connection: socket.socket) -> bool:
@@ -60,17 +67,37 @@ def _is_ours(connection: socket.socket) -> bool:
     return bool(struct.unpack("iII", credentials)[1] == os.getuid())
 
 
-def _connect(address: str) -> socket.socket | None:
+def _request(address: str, arguments: list[str]) -> socket.socket | None:
+    """A connection to a child that is ready, or None if there is no server or it has ended."""
+    request = {"arguments": arguments, "folder": str(Path.cwd()), "variables": dict(os.environ)}
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    if not connection.connect_ex(address) and _is_ours(connection):
-        return connection
+    with suppress(OSError):
+        connection.connect(address)
+        if _is_ours(connection):
+            socket.send_fds(connection, [json.dumps(request).encode()], [0, 1, 2])
+            if connection.recv(8) == READY:
+                return connection
     connection.close()
     return None
 
 
+def _wait_for(child: socket.socket) -> NoReturn:
+    # Ctrl-C now reaches the child, which needs time to clean up. Here it is kept for later.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    code = b""
+    with suppress(OSError):
+        child.send(GO)
+        code = child.recv(8)
+    if signal.SIGINT in signal.sigpending() and code != b"130":
+        raise KeyboardInterrupt  # a library swallowed it, or it came as the stage ended
+    if not code:
+        sys.exit("error: the stage was killed. If memory ran out, set RNNLAB_CORES=1.")
+    sys.exit(int(code))
+
+
 def _start(address: str, run: Stage) -> None:
+    dvc = os.getppid()
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-        dvc = os.pidfd_open(os.getppid())
         listener.bind(address)
         listener.listen()
         if not os.fork():
@@ -86,38 +113,50 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
     for stream in range(3):  # or whoever reads DVC's output would wait for this process
         os.dup2(nowhere, stream)
     gc.disable()  # it would scan the modules again and again as they load
-    _exit_after(lambda: select.select([dvc], [], []))  # also in the middle of an import
+    _exit_after(partial(_wait_for_end, dvc))  # also in the middle of an import
+    variables = _shared(dict(os.environ))
     while select.select([listener], [], [], IDLE)[0]:
         with listener.accept()[0] as connection:
             if not _is_ours(connection):
                 continue
             message, streams, _, _ = socket.recv_fds(connection, 2**20, 3)
             request = json.loads(message)
-            stage = request["arguments"][0].rpartition(".")[2]
-            if stage == "check":  # a new run, perhaps of new code
+            stage = _name(request["arguments"])
+            # A new run may have new code. And libraries read their variables as they load, so a
+            # stage with other variables needs another server.
+            if stage == "check" or _shared(request["variables"]) != variables:
+                listener.close()  # before the client is let go, since it wants the address
                 return
             os.chdir(request["folder"])
-            os.environ.update(request["variables"])
             with suppress(Exception):  # the stage meets the same fault, and reports it
                 _import_for(*request["arguments"])
             gc.freeze()
             if not (child := os.fork()):
                 listener.close()
-                _become_stage(run, request["arguments"], streams, connection)
+                _become_stage(run, request, streams, connection)
             for stream in streams:
                 os.close(stream)
+        if stage == "track":  # the last stage
+            return
         if stage == "encode":  # it leaves a core idle, and training follows
             with suppress(Exception):
                 _import_libraries(*FINGERPRINTS.glob("train-*"))
         os.waitpid(child, 0)
-        if stage == "track":  # the last stage
-            return
+
+
+def _wait_for_end(pid: int) -> None:
+    """Of a process that is not our child. Conda's Python has no `os.pidfd_open` to do that."""
+    with suppress(OSError):
+        while Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z":
+            time.sleep(0.2)
 
 
 def _exit_after(wait: Callable[[], object]) -> None:
     def watch() -> None:
-        wait()
-        os._exit(1)
+        try:
+            wait()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -133,31 +172,41 @@ def _import_libraries(*fingerprints: Path) -> None:
         if stage in ("train", "track"):
             import_module("pipeline.tracking.store").import_mlflow()
         for library in json.loads(fingerprint.read_bytes())["libraries"].keys() & IMPORTS.keys():
-            if library != "keras" or stage == "train":  # few models need it to predict
+            if library != "keras" or stage in TRAINING:
                 import_module(IMPORTS[library])
 
 
 def _become_stage(
-    run: Stage, arguments: list[str], streams: list[int], client: socket.socket
+    run: Stage, request: dict[str, Any], streams: list[int], client: socket.socket
 ) -> NoReturn:
     code: Any = 1
     try:
+        for name in PER_STAGE:
+            os.environ.pop(name, None)
+            if name in request["variables"]:
+                os.environ[name] = request["variables"][name]
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        client.send(READY)
+        if client.recv(8) != GO:
+            sys.exit(1)
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         _exit_after(lambda: client.recv(1))
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.enable()
-        run(*arguments)
+        run(*request["arguments"])
         code = 0
     except SystemExit as ending:
         code = ending.code or 0
         if isinstance(code, str):
             print(code, file=sys.stderr)
             code = 1
+    except KeyboardInterrupt:
+        pass  # the client has it too, and reports it
     except BaseException:
         traceback.print_exc()
     finally:
         with suppress(OSError):
             sys.stdout.flush()
+        with suppress(OSError):
             client.send(str(code).encode())
         os._exit(code)
