@@ -2,7 +2,9 @@
 
 import difflib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -55,16 +57,30 @@ class Study(Section):
 
 
 S = TypeVar("S", bound=Section)
+_held: dict[Path, Any] = {}
 
 
 def read_yaml(path: Path) -> Any:
     """By YAML 1.2, as DVC reads it: `1e-3` is a number, and a repeated key is an error."""
+    if path.resolve() in _held:
+        return deepcopy(_held[path.resolve()])
     if not path.is_file():
         raise UserError(f"there is no {path}. Go to a project, or make one with `rnnlab init`.")
     try:
         return YAML(typ="safe").load(path)
     except YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+@contextmanager
+def held(path: Path) -> Iterator[Any]:
+    """Read a file once. Within the block, `read_yaml` gives those values, whatever is edited."""
+    key = path.resolve()
+    _held[key] = read_yaml(path)
+    try:
+        yield _held[key]
+    finally:
+        del _held[key]
 
 
 def edit_yaml(path: Path) -> Any:

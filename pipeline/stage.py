@@ -6,10 +6,11 @@ Nothing heavy is imported here, since the stage may run in a process that has it
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
-from pipeline.errors import run_stage
+from pipeline.errors import reported, run_stage
 from pipeline.runtime import numerics, stage_server
 
 
@@ -23,11 +24,24 @@ def _hand_over_to_the_projects_copy() -> None:
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONPATH": paths})
 
 
+def _parameters_of(stage: str) -> AbstractContextManager[None]:
+    from pipeline.study import snapshot
+
+    if stage.endswith(".check"):
+        return snapshot.taken()
+    return snapshot.enforced() if "DVC_STAGE" in os.environ else nullcontext()
+
+
 def run(stage: str, *arguments: str) -> None:
-    run_stage(lambda: import_module(f"pipeline.{stage}").main(*arguments))
+    def main() -> None:
+        with _parameters_of(stage):
+            import_module(f"pipeline.{stage}").main(*arguments)
+
+    run_stage(main)
 
 
 if __name__ == "__main__":
     _hand_over_to_the_projects_copy()
     numerics.pin()  # nothing has imported NumPy yet
-    stage_server.run_warm(run, sys.argv[1:])
+    with reported():
+        stage_server.run_warm(run, sys.argv[1:])
