@@ -57,35 +57,52 @@ class Standing:
 
 
 class _Sample:
-    """The units that were sampled: the groups, or else each example."""
+    """What was sampled: the groups, or else each example. `folds` are those of cross-validation."""
 
-    def __init__(self, results: Mapping[str, np.ndarray], groups: np.ndarray | None) -> None:
+    def __init__(
+        self, results: Mapping[str, np.ndarray], groups: np.ndarray | None, folds: np.ndarray | None
+    ) -> None:
         self.examples = max((x.shape[1] for x in results.values()), default=1)
         if groups is None:
-            self.unit = np.arange(self.examples)
+            self.group = np.arange(self.examples)
         else:
-            self.unit = np.unique(groups, return_inverse=True)[1]
-        self.sizes = np.bincount(self.unit)
-        self.units = len(self.sizes)
+            self.group = np.unique(groups, return_inverse=True)[1]
+        self.sizes = np.bincount(self.group)
+        self.groups = len(self.sizes)
         # A few large groups among small ones say no more than a few groups do (Kish's count).
         self.freedom = max(self.examples**2 / float(self.sizes @ self.sizes) - 1, 1.0)
-        self.weights = np.sqrt(1 - 1 / self.units) / np.maximum(self.examples - self.sizes, 1)
+        self.weights = np.sqrt(1 - 1 / self.groups) / np.maximum(self.examples - self.sizes, 1)
+        self.fold = np.zeros(self.groups, np.int64)  # of each group
+        if folds is not None:
+            self.fold[self.group] = np.unique(folds, return_inverse=True)[1]
+        self.folds = int(self.fold.max()) + 1
 
     def shifts(self, by_example: np.ndarray) -> np.ndarray:
-        """How far leaving out each unit moves the mean. Squared, they sum to its variance.
+        """How far leaving out each group moves the mean. Squared, they sum to its variance.
 
         This is the jackknife, which holds up with few or unequal groups where the usual
         cluster-robust variance is too small. Without groups it is the textbook variance.
         """
-        return np.bincount(self.unit, by_example - by_example.mean()) * self.weights
+        return np.bincount(self.group, by_example - by_example.mean()) * self.weights
 
     def variance(self, shifts: np.ndarray) -> float:
-        if self.units == 1:
-            return 1.0  # nothing is known about other units: the whole scale is in doubt
-        return float(shifts @ shifts)
+        """Of the mean whose `shifts` these are. Cross-validation adds to it in two ways.
+
+        Each row also trains the other folds' models, so errors are correlated (Bates, Hastie and
+        Tibshirani, 2023). And where folds scatter more than their rows explain, their trainings
+        differ; that excess rests on few folds, so it is widened as Student's t is.
+        """
+        if self.groups == 1:
+            return 1.0  # nothing is known about other groups: the whole scale is in doubt
+        if self.folds == 1:
+            return float(shifts @ shifts)
+        by_fold, inflation = np.bincount(self.fold, shifts), self.folds / (self.folds - 1)
+        within, between = inflation * (shifts @ shifts), inflation * (by_fold @ by_fold)
+        caution = special.stdtrit(self.folds - 1, 1 - LEVEL) / special.ndtri(1 - LEVEL)
+        return float(within + max(between - within, 0) * caution**2)
 
     def shared(self, x: np.ndarray) -> float:
-        """The variance from each seed's luck on each unit, which seeds and examples both count."""
+        """The variance from each seed's luck on each group, which seeds and examples both count."""
         if len(x) == 1:
             return 0.0
         luck = np.array([self.shifts(row) for row in x - x.mean(axis=0)])
@@ -137,7 +154,7 @@ def _error(
 ) -> tuple[float, float]:
     """The standard error of a mean over examples, and its degrees of freedom (Satterthwaite)."""
     examples = sample.variance(sample.shifts(by_example))
-    if examples < 1e-24:  # units that all agree prove no certainty: let one example differ
+    if examples < 1e-24:  # groups that all agree prove no certainty: let one example differ
         examples = 1 / sample.examples**2
     seeds = sum(noise.variance for noise in noises)
     variance = max(examples + seeds - sum(noise.shared for noise in noises), examples)
@@ -156,10 +173,12 @@ def _floats(results: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def estimates(
-    results: Mapping[str, np.ndarray], groups: np.ndarray | None = None
+    results: Mapping[str, np.ndarray],
+    groups: np.ndarray | None = None,
+    folds: np.ndarray | None = None,
 ) -> dict[str, Estimate]:
     """Each model's mean, with its 95% interval."""
-    results, sample = _floats(results), _Sample(results, groups)
+    results, sample = _floats(results), _Sample(results, groups, folds)
     noise, most = _seed_noise(results, sample)
     found = {}
     for name, x in results.items():
@@ -168,9 +187,13 @@ def estimates(
     return found
 
 
-def pairs(results: Mapping[str, np.ndarray], groups: np.ndarray | None = None) -> list[Pair]:
+def pairs(
+    results: Mapping[str, np.ndarray],
+    groups: np.ndarray | None = None,
+    folds: np.ndarray | None = None,
+) -> list[Pair]:
     """Every pair, on the same examples, with Bonferroni's correction."""
-    results, sample = _floats(results), _Sample(results, groups)
+    results, sample = _floats(results), _Sample(results, groups, folds)
     noise, most = _seed_noise(results, sample)
     names = list(itertools.combinations(results, 2))
     found = []
@@ -284,7 +307,10 @@ def _step(x: np.ndarray) -> float:
 
 
 def standings(
-    results: Mapping[str, np.ndarray], margin: float, groups: np.ndarray | None = None
+    results: Mapping[str, np.ndarray],
+    margin: float,
+    groups: np.ndarray | None = None,
+    folds: np.ndarray | None = None,
 ) -> dict[str, Standing]:
     """Each model against the best, after Hsu's multiple comparisons with the best.
 
@@ -294,7 +320,7 @@ def standings(
     """
     if not results:
         return {}
-    field = _Field(list(_floats(results).values()), _Sample(results, groups), margin)
+    field = _Field(list(_floats(results).values()), _Sample(results, groups, folds), margin)
     return {name: field.standing(model) for model, name in enumerate(results)}
 
 

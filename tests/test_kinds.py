@@ -26,7 +26,12 @@ from pipeline.nets.backend import keras
 CNN = {"build": f"{EXAMPLES}:cnn", "options": {"filters": 12}}
 VARIANTS = {
     "handrolled": {"cell": "handrolled", "readout": "mean"},
-    "handrolled_multi_label": {"cell": "handrolled", "multi_label": True, "pretrained": True},
+    "handrolled_multi_label": {
+        "cell": "handrolled",
+        "multi_label": True,
+        "pretrained": True,
+        "epochs": 20,
+    },
     "relu": {"cell": "simple_rnn", "activation": "relu", "onehot": True},
     "simple_gru": {"cell": "simple_gru", "weight_decay": 0.1, "label_smoothing": 0.1},
     "gru": {"cell": "gru", "readout": "last", "side": "front", "average": 0.5},

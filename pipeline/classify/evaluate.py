@@ -13,7 +13,7 @@ from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.models.kind import AT_ONCE, Kind, raw_scores
 from pipeline.classify.params import Params
-from pipeline.classify.targets.judge import BySplit, Judge, Judgement
+from pipeline.classify.targets.judge import BySplit, Judge, Judgement, restoring_order
 from pipeline.classify.targets.objective import Objective
 from pipeline.classify.targets.target import Target
 from pipeline.files import DATA, MODELS, digest, file_digest, pack_arrays, read_json, write_json
@@ -21,11 +21,6 @@ from pipeline.runtime import cores
 from pipeline.study import costs
 from pipeline.study.evaluate import Evaluation
 from pipeline.training.bundle import Bundle
-
-
-def held_out_scores(result: Evaluation, seed: int, folds: np.ndarray) -> np.ndarray:
-    """In the order of the validation rows. `train` has left them fold by fold."""
-    return result.held_out(seed)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
 def timed_scores(kind: Kind, bundle: Bundle, texts: list[str]) -> tuple[np.ndarray, int]:
@@ -76,13 +71,14 @@ def main(name: str) -> None:
     for seed in result.seeds:
         bundle = Bundle.load(result.trained(seed), "classify")
         if kind.seeded or not raw:
-            raw.append({"validation": held_out_scores(result, seed, judge.folds)})
+            raw.append({"validation": result.held_out(seed)[restoring_order(judge.folds)]})
             if test:
                 raw[-1]["test"], speed = timed_scores(kind, bundle, test)
             elif len(raw) == 1:
                 _, speed = timed_scores(kind, bundle, splits.read_texts("validation")[:AT_ONCE])
             judged = judge(raw[-1:])
         result.save_model(seed, finished(bundle, judged, described))
+        result.notes.setdefault("needs", judged.needs)  # of the seed that is shipped
         for key, values in judged.arrays.items():
             result.keep(key, values)
         for split, scores in judged.scores.items():
@@ -91,7 +87,7 @@ def main(name: str) -> None:
     costs.note(result.key, texts_per_second=speed, **costs.noted(table))
 
     seeds = [result.folder(seed).name for seed in result.seeds]
-    saved = {"seeds": seeds, "rule": judge.fit(raw).rule.model_dump()}
+    saved = {"seeds": seeds, "rule": judge.fit(raw, settings.decision).rule.model_dump()}
     write_json(MODELS / name / ENSEMBLE, saved | {"digest": digest(saved)})
     if name in settings.ensembles:
         for split, scores in judge(raw).scores.items():

@@ -1,6 +1,6 @@
 """The parameters of the classification pipeline."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
 
@@ -8,7 +8,7 @@ from pipeline import params
 from pipeline.classify.data.settings import Dataset, Recipe, Split
 from pipeline.classify.models.kind import Kind
 from pipeline.classify.models.table import kind_of
-from pipeline.classify.targets.names import MetricKey
+from pipeline.classify.targets.names import MetricKey, ScoreMetric
 from pipeline.classify.targets.target import Decision
 from pipeline.params import Name, Study
 
@@ -61,6 +61,8 @@ class Params(Study):
 
     @model_validator(mode="after")
     def _needs_have_a_class(self) -> Self:
+        if self.verdict.metric in get_args(ScoreMetric) and self.decision != Decision():
+            raise ValueError("decision: these needs are of classes, not of scores; remove them")
         precision, recall = self.decision.min_precision, self.decision.min_recall
         if precision and recall:
             raise ValueError(

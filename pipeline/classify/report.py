@@ -27,6 +27,7 @@ class Report:
         self.classes = self.target.classes
         self.results = Results(TASK, settings)
         self.objective = Objective.of(self.target, settings.verdict.metric, settings.verdict.focus)
+        self.results.metric = self.objective.metric  # which knows the scores' spread
         self.books = [name for name in settings.models if is_book(name)]
         self.names = [name for name in settings.models if not is_book(name)] or self.books
         self.shares = self.target.shares(splits.read_labels("train"))
@@ -40,7 +41,9 @@ class Report:
     def compare(self, names: list[str], split: str) -> Comparison:
         values = {name: self.results.models[name].array(f"{split}_values") for name in names}
         trivial = self.objective.trivial(self.labels[split], self.labels["validation"])[1][None]
-        return self.results.compare(values, splits.read_groups(split), trivial)
+        return self.results.compare(
+            values, splits.read_groups(split), trivial, splits.read_folds(split)
+        )
 
     def overview(self) -> list[Block]:
         results, ranking = self.results, self.validation.ranking

@@ -29,8 +29,14 @@ def cross_entropy(
     scores: np.ndarray, labels: np.ndarray, smoothing: float = 0.0
 ) -> tuple[float, np.ndarray]:
     """The loss summed over the batch, and its gradient for the scores. `labels` are (B,)."""
-    log_p = log_softmax(with_first_class(scores))
-    truth = (np.arange(log_p.shape[1]) == labels[:, None]).astype(scores.dtype)
+    classes = max(scores.shape[1], 2)
+    truth = (np.arange(classes) == labels[:, None]).astype(scores.dtype)
     if smoothing:
-        truth = truth * (1 - smoothing) + smoothing / log_p.shape[1]
+        truth = truth * (1 - smoothing) + smoothing / classes
+    return soft_cross_entropy(scores, truth)
+
+
+def soft_cross_entropy(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    """The same against a distribution for each row."""
+    log_p = log_softmax(with_first_class(scores))
     return -float((truth * log_p).sum()), (np.exp(log_p) - truth)[:, -scores.shape[1] :]

@@ -11,34 +11,41 @@ class Metric:
     name: str
     higher_is_better: bool = True
     # A share is written in percent. A perplexity is compared as its logarithm.
-    scale: Literal["share", "plain", "log"] = "share"
+    scale: Literal["share", "plain", "correlation", "log"] = "share"
+    unit: float = 1.0  # what a margin is a share of
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
+    @property
+    def _digits(self) -> int:
+        """Enough to show a thousandth of the unit, or nearly."""
+        return max(0, 3 - math.floor(math.log10(self.unit) + 0.7))
+
     def natural(self, value: float) -> float:
         """From the scale on which models are compared to that of metrics.json."""
         if self.scale == "log":
             return math.exp(min(value, 700))
-        return min(max(value, 0), 1 if self.scale == "share" else math.inf)
+        lowest, highest = {"share": (0, 1), "correlation": (-1, 1)}.get(self.scale, (0, math.inf))
+        return min(max(value, lowest), highest)
 
     def number(self, value: float) -> str:
         """Of a natural value, for a table."""
         if self.scale == "share":
             return f"{100 * value:.1f}"
-        return f"{value:,.1f}" if self.scale == "log" else f"{value:.3f}"
+        return f"{value:,.1f}" if self.scale == "log" else f"{value:,.{self._digits}f}"
 
     def value(self, compared: float) -> str:
         return self.number(self.natural(compared)) + "%" * (self.scale == "share")
 
     def gap(self, difference: float) -> str:
         """Without its unit."""
-        if self.scale == "plain":
-            return f"{difference:+.3f}".replace("-", "−")
+        if self.scale in ("plain", "correlation"):
+            return f"{difference:+,.{self._digits}f}".replace("-", "−")
         share = self.natural(difference) - 1 if self.scale == "log" else difference
         return f"{100 * share:+.1f}".replace("-", "−")
 
     @property
     def gap_unit(self) -> str:
-        return {"share": " points", "plain": "", "log": "%"}[self.scale]
+        return {"share": " points", "log": "%"}.get(self.scale, "")

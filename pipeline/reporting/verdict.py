@@ -11,6 +11,11 @@ from pipeline.reporting.document import Block, Figure, Paragraph, Table
 from pipeline.reporting.metric import Metric
 
 TRIVIAL = "the trivial rule"
+ESTIMATE = (
+    "Each row was scored by a model that did not learn from it. The shipped model is the same "
+    "recipe trained on all the rows, so this score estimates its own, "
+    "and if anything is a little low."
+)
 CHEAPER = 0.67  # a model is worth naming for its cost at this share of the winner's
 
 
@@ -18,17 +23,11 @@ def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def beats(metric: Metric, ours: np.ndarray, theirs: np.ndarray, groups: np.ndarray | None) -> bool:
-    """Whether `ours` is shown to be the better. Both are (seeds, examples)."""
-    (pair,) = stats.pairs({"ours": ours, "theirs": theirs}, groups)
-    return pair.differs and metric.sign * pair.gap.mean > 0
-
-
 class Comparison:
     """Models on one split. Each model's results are a matrix (seeds, examples).
 
-    `groups` names each example's unit of sampling. `trivial` is the one row of results of a rule
-    that reads no text.
+    `groups` and `folds` name each example's. `trivial` is the one row of results of a rule that
+    reads no text.
     """
 
     def __init__(
@@ -38,26 +37,35 @@ class Comparison:
         margin: float,
         groups: np.ndarray | None = None,
         trivial: np.ndarray | None = None,
+        folds: np.ndarray | None = None,
     ) -> None:
-        self.metric, self.margin, self.groups, self.trivial = metric, margin, groups, trivial
+        self.metric, self.margin, self.trivial = metric, margin, trivial
+        self.groups, self.folds = groups, folds
         self.ranking = sorted(results, key=lambda name: -metric.sign * results[name].mean())
         self.best = self.ranking[0]
         self.results = {name: results[name] for name in self.ranking}
-        self.estimates = stats.estimates(self.results, groups)
-        signed = {name: metric.sign * found for name, found in self.results.items()}
-        self.standings = stats.standings(signed, margin, groups)
+        self.estimates = stats.estimates(self.results, groups, folds)
+        scale = metric.sign / metric.unit
+        signed = {name: scale * found for name, found in self.results.items()}
+        self.standings = stats.standings(signed, margin, groups, folds)
 
     def beats_trivial(self, name: str) -> bool:
-        return self.trivial is None or beats(
-            self.metric, self.results[name], self.trivial, self.groups
-        )
+        if self.trivial is None:
+            return True
+        results = {name: self.results[name], TRIVIAL: self.trivial}
+        (pair,) = stats.pairs(results, self.groups, self.folds)
+        return pair.differs and self.metric.sign * pair.gap.mean > 0
+
+    @property
+    def cross_validated(self) -> bool:
+        return self.folds is not None and bool(np.ptp(self.folds))
 
     def score(self, name: str) -> str:
         found, metric = self.estimates[name], self.metric
         low, high = (metric.number(metric.natural(end)) for end in (found.low, found.high))
         return f"{metric.value(found.mean)} (95% interval {low} to {high})"
 
-    def _gap(self, gap: stats.Estimate, sign: int = 1) -> str:
+    def _gap(self, gap: stats.Estimate, sign: float = 1) -> str:
         low, high = sorted([sign * gap.low, sign * gap.high])
         write = self.metric.gap
         return f"{write(sign * gap.mean)}{self.metric.gap_unit}, {write(low)} to {write(high)}"
@@ -65,7 +73,7 @@ class Comparison:
     def judge(self, first: str, second: str) -> str:
         """One sentence on a pair that was chosen beforehand."""
         results = {name: self.results[name] for name in self.ranking if name in (first, second)}
-        (pair,) = stats.pairs(results, self.groups)
+        (pair,) = stats.pairs(results, self.groups, self.folds)
         relation = "beats" if pair.differs else "is not shown to beat"
         return f"{pair.first} {relation} {pair.second} ({self._gap(pair.gap)})."
 
@@ -97,14 +105,14 @@ class Comparison:
     def findings(self, test: "Comparison | None", drift: str) -> list[str]:
         """This comparison must be validation's: test results are quoted, and choose nothing."""
         best, said = self.best, []
-        margin = self.metric.gap(self.margin).lstrip("+") + self.metric.gap_unit
+        margin = self.metric.gap(self.margin * self.metric.unit).lstrip("+") + self.metric.gap_unit
         if names := self.with_standing("as_good"):
             said.append(f"As good, shown to be within {margin}: {listed(names)}.")
         if names := self.with_standing("worse"):
             said.append(f"Worse, by more than seeds and examples can explain: {listed(names)}.")
         for name in self.with_standing("undecided"):
             standing = self.standings[name]
-            gap = self._gap(standing.gap, self.metric.sign)
+            gap = self._gap(standing.gap, self.metric.sign * self.metric.unit)
             said.append(f"Undecided: {name} ({gap}). {_what_would_settle(standing)}")
         if test:
             found, expected = test.estimates[best].mean, self.estimates[best]
@@ -114,7 +122,9 @@ class Comparison:
                 chance = tested.low <= expected.high and expected.low <= tested.high
                 cause = "The two intervals overlap, so chance may be the cause. If not: " * chance
                 said[-1] += f" That is outside validation's interval. {cause}{drift}"
-        if all(len(found) == 1 for found in self.results.values()):
+        if self.cross_validated:
+            said.append(ESTIMATE)
+        elif all(len(found) == 1 for found in self.results.values()):
             said.append(
                 "With one seed, these intervals count only the choice of examples, and another "
                 "seed may reverse the order. List three or more seeds."
@@ -164,7 +174,7 @@ class Comparison:
                 f"{pair.p_value:.3f}" if pair.p_value >= 0.001 else "< 0.001",
                 f"{abs(pair.effect):.2f}",
             ]
-            for pair in stats.pairs(self.results, self.groups)
+            for pair in stats.pairs(self.results, self.groups, self.folds)
         ]
         unit = self.metric.gap_unit.strip() or "units"
         note = Paragraph(

@@ -80,9 +80,11 @@ class Results:
         }
 
     def compare(
-        self, results: Mapping[str, Any], groups: Any = None, trivial: Any = None
+        self, results: Mapping[str, Any], groups: Any = None, trivial: Any = None, folds: Any = None
     ) -> Comparison:
-        return Comparison(self.metric, results, self.settings.verdict.margin, groups, trivial)
+        return Comparison(
+            self.metric, results, self.settings.verdict.margin, groups, trivial, folds
+        )
 
     def mean(self, row: str, split: str, metric: str) -> float:
         return statistics.fmean(self.scores[row][split][metric].values())

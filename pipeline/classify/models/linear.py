@@ -1,8 +1,12 @@
-"""A linear SVM for each class against the rest, at a strength chosen on the training split."""
+"""What the kinds without epochs share: a linear model at a strength chosen on the training rows.
+
+It is an SVM for each class against the rest or, for scores, a ridge regression.
+"""
 
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,7 @@ from pipeline.training.loop import Progress, Run, Trained
 
 # Given the features and which rows are of a class: the scaled features, and each column's scale.
 Weigh = Callable[[Any, np.ndarray], tuple[Any, np.ndarray | float]]
+Done = Callable[[float], None]
 STRENGTHS = (0.1, 0.3, 1.0, 3.0)
 USUAL = 0.3  # where there are too few rows to choose
 FOLDS = 5
@@ -25,56 +30,91 @@ def as_it_is(features: Any, members: np.ndarray) -> tuple[Any, float]:
     return features, 1.0
 
 
+@dataclass(frozen=True)
+class Svm:
+    target: Any
+    weigh: Weigh
+
+    @property
+    def outputs(self) -> int:
+        return int(self.target.outputs)
+
+    def fit(
+        self, features: Any, labels: np.ndarray, strength: float, done: Done
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import LinearSVC
+
+        kernel = np.zeros((features.shape[1], self.outputs), np.float32)
+        bias = np.zeros(self.outputs, np.float32)
+        for column, members in enumerate(self.target.indicator(labels).T[-self.outputs :]):
+            if members.all() or not members.any():
+                bias[column] = 1 if members.all() else -1
+                continue
+            scaled, scale = self.weigh(features, members)
+            machine = LinearSVC(C=strength, dual=True, tol=0.02, random_state=0)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                machine.fit(scaled, members)
+            kernel[:, column] = machine.coef_[0] * scale
+            bias[column] = machine.intercept_[0]
+            done((column + 1) / len(bias))
+        return kernel * np.float32(SHARPNESS), bias * np.float32(SHARPNESS)
+
+    def loss(self, labels: np.ndarray, scores: np.ndarray) -> float:
+        """The log loss at the best sharpness."""
+        found = (self.target.probabilities(scores * x) for x in np.geomspace(0.3, 5, 24))
+        return float(min(self.target.log_loss(labels, each) for each in found))
+
+
+@dataclass(frozen=True)
+class Ridge:
+    target: Any
+    weigh: Weigh
+    outputs = 1
+
+    def fit(
+        self, features: Any, labels: np.ndarray, strength: float, done: Done
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from sklearn import linear_model
+
+        on_the_scale = np.clip(labels, *self.target.centres[[0, -1]])  # without far outliers
+        machine = linear_model.Ridge(1 / (2 * strength), solver="lsqr")
+        machine.fit(features.astype(np.float64), on_the_scale)
+        return machine.coef_[:, None], np.array([machine.intercept_])
+
+    def loss(self, labels: np.ndarray, scores: np.ndarray) -> float:
+        return float(((scores[:, 0] - labels) ** 2).mean())
+
+
+MACHINES: dict[str, type[Svm | Ridge]] = {"svm": Svm, "ridge": Ridge}
+
+
 def fit_linear(
     features: Any, data: Encoded, strength: float | None, weigh: Weigh, run: Run
 ) -> Arrays:
-    target: Any = data.target
-    targets = target.indicator(data.train.labels)[:, -target.outputs :]
-    strength = strength or _choose(features, targets, data, weigh, run)
-    kernel, bias = _fit(features, targets, strength, weigh, lambda x: run.on_progress(0.5 + x / 2))
+    machine = MACHINES[data.target.linear](data.target, weigh)
+    strength = strength or _choose(machine, features, data, run)
+    kernel, bias = machine.fit(
+        features, data.train.labels, strength, lambda share: run.on_progress(0.5 + share / 2)
+    )
     return {"head.kernel": kernel, "head.bias": bias, "strength": np.array(strength)}
 
 
-def _fit(
-    features: Any, targets: np.ndarray, strength: float, weigh: Weigh, done: Callable[[float], None]
-) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
-
-    kernel = np.zeros((features.shape[1], targets.shape[1]), np.float32)
-    bias = np.zeros(targets.shape[1], np.float32)
-    for column, members in enumerate(targets.T):
-        if members.all() or not members.any():
-            bias[column] = 1 if members.all() else -1
-            continue
-        scaled, scale = weigh(features, members)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            machine = LinearSVC(C=strength, dual=True, tol=0.02, random_state=0).fit(
-                scaled, members
-            )
-        kernel[:, column] = machine.coef_[0] * scale
-        bias[column] = machine.intercept_[0]
-        done((column + 1) / len(bias))
-    return kernel * np.float32(SHARPNESS), bias * np.float32(SHARPNESS)
-
-
-def _choose(features: Any, targets: np.ndarray, data: Encoded, weigh: Weigh, run: Run) -> float:
-    """By the log loss on folds of the training part, each strength at its best sharpness."""
-    folds = data.train.groups // 100 % FOLDS
-    tried = [n for n in range(FOLDS) if 0 < (folds == n).sum() < len(folds)]
-    tried = tried[: max(1, EFFORT // targets.size)]
+def _choose(machine: Svm | Ridge, features: Any, data: Encoded, run: Run) -> float:
+    """By the loss on folds of the training rows."""
+    labels, folds = data.train.labels, data.train.groups // 100 % FOLDS
+    tried = [folds == n for n in range(FOLDS) if 0 < (folds == n).sum() < len(folds)]
+    tried = tried[: max(1, EFFORT // (len(labels) * machine.outputs))]
     if not tried or len(folds) < 20 * FOLDS:
         return USUAL
-    labels = np.concatenate([data.train.labels[folds == n] for n in tried])
+    truth = np.concatenate([labels[held] for held in tried])
     losses: list[float] = []
     for strength in STRENGTHS:
-        parts = []
-        for held in (folds == n for n in tried):
-            kernel, bias = _fit(features[~held], targets[~held], strength, weigh, lambda _: None)
-            parts.append(features[held] @ kernel + bias)
-        scores = np.concatenate(parts)
-        found = (data.target.probabilities(scores * x) for x in np.geomspace(0.3, 5, 24))
-        losses.append(min(data.target.log_loss(labels, each) for each in found))
+        scores = []
+        for held in tried:
+            kernel, bias = machine.fit(features[~held], labels[~held], strength, lambda _: None)
+            scores.append(features[held] @ kernel + bias)
+        losses.append(machine.loss(truth, np.concatenate(scores)))
         run.on_progress(len(losses) / len(STRENGTHS) / 2)
         if losses[-1] > min(losses):  # past the best
             break
@@ -96,5 +136,5 @@ def fitted(
     bundle = data.bundle(settings, weights, files)
     progress.history.append(measure(settings.scorer(bundle), data, {"validation": data.validation}))
     run.on_epoch(progress.history, 1)
-    size = weights["head.kernel"].size + data.target.outputs
+    size = weights["head.kernel"].size + weights["head.bias"].size
     return Trained(bundle, progress, engine, size, {"strength": float(weights["strength"])})

@@ -118,21 +118,35 @@ class Classes(Target):
         rule = self._fit_guesses(found, labels, key, focus, need)
         if not need.min_accuracy:
             return rule
+        least = self.abstaining(rule, found, labels, need.min_accuracy).threshold
+        return rule.model_copy(update={"least_confidence": least})
+
+    def abstaining(
+        self, rule: ClassRule, found: np.ndarray, labels: np.ndarray, accuracy: float
+    ) -> thresholds.Promise:
+        """From which confidence the answers have this accuracy."""
         guesses = rule.decide(found)
         confidence, right = rule.confidence(found, guesses), self.matches(labels, guesses)
-        least = thresholds.for_precision(confidence, right, need.min_accuracy)
-        return rule.model_copy(update={"least_confidence": least})
+        return thresholds.for_precision(confidence, right, accuracy)
+
+    def promise(
+        self, found: np.ndarray, labels: np.ndarray, label: int, need: Decision
+    ) -> thresholds.Promise | None:
+        """Of the precision or recall that is needed of one class, if any is."""
+        column = found[:, label], self.members(labels, label)
+        if need.min_precision:
+            return thresholds.for_precision(*column, need.min_precision)
+        return thresholds.for_recall(*column, need.min_recall) if need.min_recall else None
 
     def _threshold(
         self, found: np.ndarray, labels: np.ndarray, label: int, key: str, need: Decision
     ) -> float:
         """From which probability one class is given."""
-        column = found[:, label], self.members(labels, label)
-        if need.min_precision:
-            return thresholds.for_precision(*column, need.min_precision)
-        if need.min_recall:
-            return thresholds.for_recall(*column, need.min_recall)
-        return 0.5 if key in OF_ALL_CLASSES else thresholds.for_metric(*column, key)
+        if promise := self.promise(found, labels, label, need):
+            return promise.threshold
+        if key in OF_ALL_CLASSES:
+            return 0.5
+        return thresholds.for_metric(found[:, label], self.members(labels, label), key)
 
     def columns(self, rule: ClassRule, probabilities: np.ndarray) -> dict[str, list[Any]]:
         guesses = rule.decide(probabilities)

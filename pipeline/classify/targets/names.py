@@ -13,12 +13,18 @@ from pipeline.text.folding import fold
 ClassMetric = Literal[
     "accuracy", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss"
 ]
-MetricKey = ClassMetric
+ScoreMetric = Literal["rmse", "mae", "spearman"]
+MetricKey = Literal[ClassMetric, ScoreMetric]
 OF_ALL_CLASSES = ("accuracy", "log_loss")  # a focus changes nothing in these
 _WHOLE = re.compile(r"([-+]?\d+)\.0+")
 
 
-def metric_of(key: str, focus: object = None) -> Metric:
+def metric_of(key: str, focus: object = None, spread: float = 1.0) -> Metric:
+    """An error is in the scores' own units, so margins are shares of their `spread`."""
+    if key in ("rmse", "mae"):
+        return Metric(key, key.upper(), higher_is_better=False, scale="plain", unit=spread)
+    if key == "spearman":
+        return Metric(key, "Spearman correlation", scale="correlation")
     name = {"macro_f1": "macro F1", "roc_auc": "ROC AUC"}.get(key, key.replace("_", " "))
     if key == "log_loss":
         return Metric(key, name, higher_is_better=False, scale="plain")

@@ -24,7 +24,7 @@ class Objective:
                 f"{', '.join(target.metrics)}."
             )
         if focus is None:
-            return cls(target, metric_of(key), None)
+            return cls(target, metric_of(key, spread=target.spread), None)
         keys = list(map(class_key, target.classes))
         if class_key(str(focus)) not in keys:
             raise UserError(

@@ -17,7 +17,6 @@ from pipeline.classify.targets.target import Calibration, Decision, rounded
 from pipeline.nets import formulas
 
 POWERS = np.linspace(0, 1, 9)  # a class's weight is its share to minus one of these
-CALIBRATED_CELLS = 2_000_000  # one temperature needs no more
 
 
 class SingleLabelRule(ClassRule):
@@ -98,20 +97,7 @@ class SingleLabel(Classes):
         return float(-np.log(np.maximum(right, 1e-15)).mean())
 
     def fit_calibration(self, scores: np.ndarray, labels: np.ndarray) -> Calibration:
-        """A temperature. A weak prior favours none."""
-        from scipy import optimize
-
-        rows = np.flatnonzero(labels >= 0)[: CALIBRATED_CELLS // scores.shape[1]]
-        if not len(rows):
-            return Calibration()
-        scores, labels = scores[rows], labels[rows]
-
-        def loss(log_scale: float) -> float:
-            found = self.probabilities(scores * np.exp(log_scale))
-            return len(rows) * self.log_loss(labels, found) + log_scale**2
-
-        best = optimize.minimize_scalar(loss, bounds=(-5, 3), options={"xatol": 0.003})
-        return Calibration(scale=rounded(np.exp(best.x)))
+        return self._temperature(scores[labels >= 0], labels[labels >= 0])
 
     def _fit_guesses(
         self, found: np.ndarray, labels: np.ndarray, key: str, focus: int | None, need: Decision

@@ -1,11 +1,14 @@
 """The targets, by name."""
 
 from pipeline.classify.targets.multi_label import MultiLabel
+from pipeline.classify.targets.score import Score
 from pipeline.classify.targets.single_label import SingleLabel
 from pipeline.classify.targets.target import Target
 from pipeline.training.bundle import Bundle
 
-TARGETS: dict[str, type[Target]] = {target.name: target for target in (SingleLabel, MultiLabel)}
+TARGETS: dict[str, type[Target]] = {
+    target.name: target for target in (SingleLabel, MultiLabel, Score)
+}
 
 
 def target_of(bundle: Bundle) -> Target:

@@ -14,6 +14,7 @@ from pydantic import Field
 from pipeline.params import Section
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+CALIBRATED_CELLS = 2_000_000  # one temperature needs no more
 
 
 class Decision(Section):
@@ -59,6 +60,7 @@ class Target:
     name: ClassVar[str]  # in a saved model
     column: ClassVar[str]  # of the splits' files
     activation: ClassVar[str]  # what `probabilities` is, as Keras names it
+    linear: ClassVar[str] = "svm"  # the baseline's machine
     rule: ClassVar[type[Rule]]
     metrics: ClassVar[Sequence[str]]
     fields: ClassVar[Mapping[str, type]]  # of one of `predictions`, as REST names them
@@ -67,6 +69,11 @@ class Target:
     separator: str = ","  # between the labels of one answer
 
     # Labels
+
+    @property
+    def spread(self) -> float:
+        """Of the labels, where they are numbers."""
+        return 1.0
 
     def cells(self, rows: Sequence[Sequence[str]]) -> list[Any]:
         """Each row's labels as they are written, to its cell in `column`."""
@@ -108,6 +115,22 @@ class Target:
     def fit_calibration(self, scores: np.ndarray, labels: np.ndarray) -> Calibration:
         raise NotImplementedError
 
+    def _temperature(self, scores: np.ndarray, labels: np.ndarray) -> Calibration:
+        """The one scale with the least log loss. A weak prior favours none."""
+        from scipy import optimize
+
+        most = CALIBRATED_CELLS // scores.shape[1]
+        scores, labels = scores[:most], labels[:most]
+        if not len(labels):
+            return Calibration()
+
+        def loss(log_scale: float) -> float:
+            found = self.probabilities(scores * np.exp(log_scale))
+            return len(labels) * self.log_loss(labels, found) + log_scale**2
+
+        best = optimize.minimize_scalar(loss, bounds=(-5, 3), options={"xatol": 0.003})
+        return Calibration(scale=rounded(np.exp(best.x)))
+
     def plain_rule(self) -> Rule:
         """Of a model that has not been evaluated."""
         return self.rule()
@@ -138,7 +161,7 @@ class Target:
         raise NotImplementedError
 
     def per_class(self, labels: np.ndarray, guesses: np.ndarray) -> dict[str, np.ndarray]:
-        """Each class's precision, recall, F1 and support."""
+        """Each class's precision, recall, F1 and support. Empty where there are no classes."""
         raise NotImplementedError
 
     def constants(self, labels: np.ndarray, focus: int | None) -> dict[str, Any]:
