@@ -227,7 +227,7 @@ class _Field:
         shifts = [sample.shifts(x.mean(axis=0)) for x in results]
         examples = np.array([[sample.variance(a - b) for b in shifts] for a in shifts])
         self.sampling = np.maximum(examples - self.luck - self.luck[:, None], 0)
-        self.step = max(_step(x) for x in results)
+        self.step = max(step(x) for x in results)
 
     def variances(self, more_seeds: int, growth: float) -> tuple[np.ndarray, np.ndarray]:
         """The variance of each pair's gap and its degrees of freedom, with that much more data."""
@@ -300,7 +300,7 @@ class _Field:
         return Standing("undecided", gap, more_examples=self.more_examples(model))
 
 
-def _step(x: np.ndarray) -> float:
+def step(x: np.ndarray) -> float:
     """About how much one example's value can change: 1 for accuracy, more with a rare class."""
     squares = (x[0] - x[0].mean()) ** 2
     return max(float(np.sqrt(squares @ squares / max(squares.sum(), 1e-12))), 1.0)

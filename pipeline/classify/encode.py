@@ -5,6 +5,7 @@ An embedding gets its starting table here.
 """
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -13,48 +14,62 @@ from pipeline.classify.data.inputs import INPUTS, load_reader, sequences
 from pipeline.classify.data.settings import Recipe
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
-from pipeline.files import file_digest, read_arrays, read_json, user_file, write_arrays, write_bytes
+from pipeline.files import (
+    file_digest,
+    pack_arrays,
+    read_arrays,
+    user_file,
+    write_arrays,
+    write_bytes,
+)
 from pipeline.runtime import cores
 from pipeline.study import costs
 from pipeline.text import vectors
 from pipeline.text.pretrained import TokenTable
-from pipeline.text.vocabulary import Vocabulary
+from pipeline.text.sequences import Sequences
 
 
-def starting_table(name: str, recipe: Recipe) -> np.ndarray:
+def starting_table(
+    recipe: Recipe, reader: Any, train: Sequences, unlabelled: Sequences | None = None
+) -> np.ndarray | TokenTable | None:
     settings = recipe.encode
-    vocabulary = Vocabulary(read_json(INPUTS / name / "words.json"), recipe.vocabulary.skip_top)
-    shape = len(vocabulary), settings.dimension
+    if settings.kind == "onehot":
+        return None
+    if settings.model:
+        pretrained = TokenTable.of(settings.model)
+        if pretrained.shape[0] < len(reader):
+            raise UserError(
+                f"{settings.model} has more tokens than its table has rows. Name another model."
+            )
+        return pretrained
+    shape = len(reader), settings.dimension
     table = np.random.default_rng(settings.seed).standard_normal(shape, np.float32)
     if settings.start != "random":
-        ids = read_arrays(INPUTS / name / "ids.npz")
-        train = sequences(ids, "train")
         if settings.file:
-            path = user_file(settings.file, f"inputs.{name}.encode.file")
-            found = vectors.read(path, vocabulary, settings.dimension)
+            found = vectors.read(
+                user_file(settings.file, "encode.file"), reader.vocabulary, shape[1]
+            )
         else:
             from pipeline.nets.kernels.skip_gram import skip_gram
 
-            texts = train + sequences(ids, "unlabelled")
+            texts = train + unlabelled if unlabelled else train
             found = skip_gram(texts, shape[1], settings.window, settings.epochs, settings.seed)
         counts = np.bincount(train.ids, minlength=len(table))[list(found)] + 1
         table[list(found)] = vectors.standardise(np.array(list(found.values())), counts)
-        print(f"{name}: {len(found):,} of {len(table):,} rows start from word vectors.")
+        print(f"{len(found):,} of the table's {len(table):,} rows start from word vectors.")
     return table * np.float32(settings.scale)
 
 
 def main(name: str) -> None:
-    recipe, target = params.load(Params).inputs[name], INPUTS / name / "table.npz"
+    recipe, path = params.load(Params).inputs[name], INPUTS / name / "table.npz"
     if recipe.encode.kind == "onehot":
-        write_arrays(target, {})
+        write_arrays(path, {})
         return
     cores.dedicate(1)
-    began = time.process_time()
-    if model := recipe.encode.model:
-        table = TokenTable.of(model)
-        if table.shape[0] < len(load_reader(name, recipe)):
-            raise UserError(f"{model} has more tokens than its table has rows. Name another model.")
-        write_bytes(target, table.pack())
-    else:
-        write_arrays(target, {"table": starting_table(name, recipe)})
-    costs.note(file_digest(target), vector_seconds=round(time.process_time() - began, 2))
+    began, ids = time.process_time(), read_arrays(INPUTS / name / "ids.npz")
+    texts = sequences(ids, "train"), sequences(ids, "unlabelled")
+    table = starting_table(recipe, load_reader(name, recipe), *texts)
+    write_bytes(
+        path, table.pack() if isinstance(table, TokenTable) else pack_arrays({"table": table})
+    )
+    costs.note(file_digest(path), vector_seconds=round(time.process_time() - began, 2))

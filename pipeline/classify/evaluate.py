@@ -40,17 +40,18 @@ def description(settings: Params, name: str, target: Target) -> dict[str, Any]:
         "name": name,
         "layout": settings.dataset.model_dump(include=set(Layout.model_fields)),
         "verdict": settings.verdict.model_dump(include={"metric", "focus"}),
+        "split": settings.dataset.model_dump(include={"group_column", "time_column"})
+        | {"folds": len(np.unique(splits.read_folds("validation")))},
         "data": {"shares": shares.round(6).tolist(), "known_tokens": round(known, 6)},
     }
 
 
 def finished(bundle: Bundle, judged: Judgement, described: dict[str, Any]) -> Bundle:
     """With its held-out answers, so that the gate can judge it on rows that it has learnt from."""
-    (calibration,), rule = judged.fit
-    config = {"calibration": calibration.model_dump(), "rule": rule.model_dump()} | described
+    bundle = judged.fit.applied_to(bundle)
     held_out = {"keys": splits.read_keys("validation"), **judged.held_out._asdict()}
     files = {SEEN: (DATA / SEEN).read_bytes(), HELD_OUT: pack_arrays(held_out)}
-    return replace(bundle, config=bundle.config | config, files=bundle.files | files)
+    return replace(bundle, config=bundle.config | described, files=bundle.files | files)
 
 
 def main(name: str) -> None:

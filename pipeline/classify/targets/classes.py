@@ -103,6 +103,10 @@ class Classes(Target):
         keys = (map(class_key, names) for names in rows)
         return [sorted(numbers[key] for key in row if key in numbers) for row in keys]
 
+    def same_labels(self, other: Target) -> bool:
+        ours, theirs = (list(map(class_key, target.classes)) for target in (self, other))
+        return self.name == other.name and ours == theirs
+
     def shares(self, labels: np.ndarray) -> np.ndarray:
         return np.asarray(self.memberships(labels).sum(axis=0)[:-1] / len(labels))
 

@@ -5,7 +5,7 @@ Each leaves out one fold, or with a single split, a fifth of its groups.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from pipeline.classify.targets import needs
 from pipeline.classify.targets.objective import Objective
 from pipeline.classify.targets.target import Answers, Calibration, Decision, Rule
+from pipeline.training.bundle import Bundle
 
 BySplit = dict[str, np.ndarray]
 FIFTHS = 5
@@ -21,6 +22,11 @@ FIFTHS = 5
 class Fit(NamedTuple):
     calibrations: list[Calibration]  # one for each seed
     rule: Rule
+
+    def applied_to(self, bundle: Bundle) -> Bundle:
+        """Of one seed."""
+        config = {"calibration": self.calibrations[0].model_dump(), "rule": self.rule.model_dump()}
+        return replace(bundle, config=bundle.config | config)
 
 
 class Judgement(NamedTuple):

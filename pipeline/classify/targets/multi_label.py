@@ -44,6 +44,9 @@ class MultiLabel(Classes):
         matrix[rows, list(itertools.chain.from_iterable(cells))] = True
         return matrix
 
+    def classes_in(self, prediction: str | None) -> list[str]:
+        return prediction.split(self.separator) if prediction else []
+
     def indicator(self, labels: np.ndarray) -> np.ndarray:
         return labels
 

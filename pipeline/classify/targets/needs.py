@@ -43,7 +43,7 @@ def delivered(
     scores: dict[str, float] = {}
     if need.min_precision or need.min_recall:
         by_class = target.per_class(labels, answers.guesses)
-        scores |= {f"need_{key}": by_class[key][focus] for key in ("precision", "recall")}
+        scores |= {f"need_{key}": float(by_class[key][focus]) for key in ("precision", "recall")}
     if need.min_accuracy:
         right = target.matches(labels, answers.guesses) & answers.answered
         scores["answered"] = answers.answered.mean()

@@ -14,6 +14,7 @@ from pipeline.classify.targets import metrics
 from pipeline.classify.targets.classes import Classes, ClassRule
 from pipeline.classify.targets.names import OF_ALL_CLASSES
 from pipeline.classify.targets.target import Calibration, Decision, rounded
+from pipeline.errors import UserError
 from pipeline.nets import formulas
 
 POWERS = np.linspace(0, 1, 9)  # a class's weight is its share to minus one of these
@@ -57,6 +58,15 @@ class SingleLabel(Classes):
 
     def labels(self, cells: Sequence[int]) -> np.ndarray:
         return np.array(cells, np.int32)
+
+    def require(self, rows: Sequence[Sequence[str]], where: str) -> None:
+        if any(len(names) != 1 for names in rows):
+            raise UserError(
+                f"{where} has multi-label rows, and the model gives one label. Fix the file."
+            )
+
+    def classes_in(self, prediction: str | None) -> list[str]:
+        return [] if prediction is None else [prediction]
 
     def indicator(self, labels: np.ndarray) -> np.ndarray:
         return np.asarray(labels[:, None] == np.arange(len(self.classes)))

@@ -82,6 +82,13 @@ class Target:
     def labels(self, cells: Sequence[Any]) -> np.ndarray:
         raise NotImplementedError
 
+    def require(self, rows: Sequence[Sequence[str]], where: str) -> None:
+        """Raise UserError unless these newly labelled rows have labels of this form."""
+
+    def same_labels(self, other: "Target") -> bool:
+        """Whether the scores of two models can be compared."""
+        return self.name == other.name
+
     def shares(self, labels: np.ndarray) -> np.ndarray:
         """Of the rows that have each class."""
         raise NotImplementedError
@@ -148,6 +155,10 @@ class Target:
     def predictions(self, rule: Any, probabilities: np.ndarray) -> list[Any]:
         """The answers as users see them in Python: a named tuple a row."""
         raise NotImplementedError
+
+    def classes_in(self, prediction: Any) -> list[str]:
+        """Those that a cell of the column `prediction` names."""
+        return []
 
     # Scoring
 
