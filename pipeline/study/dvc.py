@@ -1,15 +1,16 @@
 """Working with DVC and git: running them, and keeping the user's data in DVC's graph."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.files import project_root, write_text
+from pipeline.files import in_workspace, project_root, write_text
 from pipeline.params import edit_yaml, read_yaml, yaml_text
 
 STAGES = Path("dvc.yaml")
@@ -35,6 +36,31 @@ def git(folder: Path, *arguments: str) -> str | None:
         return None
     done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
     return None if done.returncode else done.stdout.decode(errors="replace").strip()
+
+
+def commit_first(folder: Path, data: Iterable[str]) -> None:
+    """Commit a new project's own files, since `dvc exp run` needs a commit to start from."""
+    if git(folder, "rev-parse", "--show-prefix") != "" or git(folder, "rev-parse", "HEAD"):
+        return  # there is no repository of the project's own, or it has a history
+    names = [".dvc/config", ".dvc/.gitignore", ".gitignore", "dvc.yaml", "params.yaml"]
+    for path in map(Path, data):
+        names += [f"{path}.dvc", str(path.with_name(".gitignore"))]
+    paths = [f":(literal){name}" for name in names if (folder / name).is_file()]
+    author = []
+    if not git(folder, "var", "GIT_COMMITTER_IDENT"):
+        author = ["-c", "user.name=rnnlab", "-c", "user.email=rnnlab@localhost"]
+    git(folder, "add", "--", *paths)
+    if git(folder, *author, "commit", "-m", "Start an rnnlab project", "--", *paths) is None:
+        print("git did not make the first commit. Make one yourself before `dvc exp run`.")
+
+
+def require_in_experiment(name: str) -> None:
+    """A queued experiment has only tracked files. The checkout's may have been edited since."""
+    if "DVC_EXP_BASELINE_REV" in os.environ and not in_workspace() and not Path(name).exists():
+        raise UserError(
+            f"git does not track {name}, so this experiment has no copy of it. Run "
+            f"`git add {shlex.quote(name)}`, and start or queue the experiment again."
+        )
 
 
 def require_current_stages() -> None:
