@@ -92,6 +92,8 @@ class Project:
         }
         with made.params() as values:
             values["seeds"], values["split"]["validation"] = list(seeds), 0.2
+            values["split"].pop("folds", None)
+            values["dataset"]["test"] = True
             values["inputs"] = {
                 "words": {
                     "vocabulary": {"tokens": "mixed"},

@@ -120,9 +120,10 @@ def write_sweep_report(searches: Sequence[Search], metric: Metric) -> None:
         percent(axes.yaxis)
     blocks: list[Block] = [
         Paragraph(
-            "Trials are scored with one seed on a tenth of the training split, never on "
-            "validation or test. The best of many noisy scores flatters: let dvc repro confirm "
-            "it over seeds.",
+            "Trials are scored with one seed, never on test. The best of many noisy scores "
+            "flatters. With a single split they use a tenth of the training rows, so dvc repro "
+            "can confirm the best on validation. With folds they use the same folds as dvc repro, "
+            "whose score is then a little high: confirm it with another split.seed or a test file.",
             lead=True,
         ),
         Table(

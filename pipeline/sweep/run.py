@@ -31,11 +31,13 @@ LOG_EVERY = 30  # seconds
 
 
 def sliced(name: str, settings: Params) -> Encoded:
-    """The training split alone, with a tenth of it standing in for validation."""
+    """With folds, those. Otherwise the training split alone, a tenth of it as validation."""
     data = load_encoded(name, settings.inputs[name])
-    rest, tenth = data.train.hold_out(salt=1)
     objective = Objective.of(data.target, settings.verdict.metric, settings.verdict.focus)
-    return replace(data, train=rest, validation=tenth, goal=objective.loss)
+    if not data.folds:
+        rest, tenth = data.train.hold_out(salt=1)
+        data = replace(data, train=rest, validation=replace(tenth, folds=0 * tenth.folds))
+    return replace(data, goal=objective.loss)
 
 
 def run_trials(
@@ -51,7 +53,7 @@ def run_trials(
             if outcome.state == "FAIL"
             else metric.value(as_metric(metric, outcome.scores[-1]))
         )
-        pruned = f", pruned after epoch {len(outcome.scores)}" * (outcome.state == "PRUNED")
+        pruned = f", pruned after step {len(outcome.scores)}" * (outcome.state == "PRUNED")
         print(
             f"{search.name} {len(search.finished())}/{trials} ({describe(trial.params)}): "
             f"{result}{pruned}",

@@ -1,6 +1,8 @@
 """One trial. It needs no file and no service, so it runs the same on any machine."""
 
 import hashlib
+import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pipeline.classify.data.encoded import Encoded
@@ -8,9 +10,10 @@ from pipeline.classify.models.kind import Kind
 from pipeline.errors import UserError
 from pipeline.runtime import cores
 from pipeline.runtime.fingerprint import code_digest
-from pipeline.training.loop import Run, Scores
+from pipeline.training.loop import Run, Trained, fold_seed
 
-GOAL = "validation_goal"  # a trial's "validation" is a slice of the training split
+GOAL = "validation_goal"
+Report = Callable[[float, int], None]  # the goal after a step (an epoch or a fold), and the steps
 
 
 def code_of(model: Kind) -> str:
@@ -22,7 +25,7 @@ class TrialSpec:
     settings: Kind
     seed: int
     code: str
-    hopeless: list[float]  # for each epoch, the score below which the trial stops
+    hopeless: list[float]  # for each step, the score below which the trial stops
 
 
 @dataclass
@@ -44,22 +47,40 @@ def run_trial(order: TrialSpec, data: Encoded) -> Outcome:
     cores.dedicate(1)
     scores: list[float] = []
 
-    def on_epoch(history: list[Scores], epochs: int) -> None:
-        scores.append(1 - history[-1][GOAL])  # higher is better
+    def report(goal: float, steps: int) -> None:
+        scores.append(1 - goal)  # higher is better
         done = len(scores)
         # Never in the first half: a low rate or much dropout starts slowly, and may end best.
-        if (
-            epochs / 2 <= done < min(epochs, len(order.hopeless))
-            and scores[-1] < order.hopeless[done - 1]
-        ):
+        late = steps / 2 <= done < min(steps, len(order.hopeless))
+        if late and scores[-1] < order.hopeless[done - 1]:
             raise _Pruned
 
     try:
-        trained = order.settings.trainer(data)(Run(order.seed, on_epoch=on_epoch))
+        trained = (_by_fold if data.folds else _by_epoch)(order, data, report)
     except _Pruned:
         return Outcome("PRUNED", scores)
     except UserError as error:
         return Outcome("FAIL", scores, str(error))
     weights = b"".join(value.tobytes() for value in trained.bundle.weights.values())
-    kept = trained.progress.best_epoch or len(scores)  # early stopping returns an earlier epoch
+    kept = len(data.folds) or _kept_epochs(trained)
     return Outcome("COMPLETE", scores[:kept], hashlib.sha256(weights).hexdigest())
+
+
+def _kept_epochs(trained: Trained) -> int:
+    """Early stopping returns an earlier epoch."""
+    return trained.progress.best_epoch or len(trained.progress.history)
+
+
+def _by_epoch(order: TrialSpec, data: Encoded, report: Report) -> Trained:
+    run = Run(order.seed, on_epoch=lambda history, epochs: report(history[-1][GOAL], epochs))
+    return order.settings.trainer(data)(run)
+
+
+def _by_fold(order: TrialSpec, data: Encoded, report: Report) -> Trained:
+    """Each step's score is the mean of the folds so far."""
+    goals = []
+    for fold in data.folds:
+        trained = order.settings.trainer(data.of_fold(fold))(Run(fold_seed(order.seed, fold)))
+        goals.append(trained.progress.history[_kept_epochs(trained) - 1][GOAL])
+        report(statistics.fmean(goals), len(data.folds))
+    return trained
