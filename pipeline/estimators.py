@@ -102,7 +102,8 @@ class _TextEstimator(BaseEstimator):
             raise UserError(f"no {cls.__name__} saved {folder}. Open it with pipeline.load.")
         estimator = cls(**saved["parameters"])
         estimator.bundle_ = bundle
-        vars(estimator).update({name: np.array(x) for name, x in saved["fitted"].items()})
+        for name, values in saved["fitted"].items():
+            setattr(estimator, name, np.array(values))
         return estimator
 
     def _fit(self, texts: list[str], target: Target, cells: Sequence[Any]) -> Self:
@@ -137,7 +138,7 @@ class _TextEstimator(BaseEstimator):
 
 
 class TextClassifier(ClassifierMixin, _TextEstimator):
-    """`y` has a label for each text or, for multi-label data, a column of 0 and 1 for each label."""
+    """`y` has a label for each text or, for multi-label data, a column of 0 and 1 for each."""
 
     def fit(self, X: Any, y: Any) -> Self:
         texts = _texts(X, y)
@@ -236,7 +237,7 @@ class _Job:
         os.chdir(self.folder)
         cores.dedicate(1)
         kind, recipe = self._settings()
-        # In the order of their keys, as `split` leaves them, so that the rows' own is of no account.
+        # Sorted as `split` leaves them, so that the rows' own order is of no account.
         keys = list(map(twin_key, self.texts))
         rows = sorted(zip(keys, self.texts, self.cells, strict=True))
 

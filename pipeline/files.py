@@ -129,7 +129,7 @@ def copy_folder(source: Path, target: Path) -> None:
     def copy(old: str, new: str) -> None:
         if Path(old).stat().st_size > LARGE:
             with suppress(OSError):
-                return os.link(old, new)
+                return os.link(Path(old).resolve(), new)
         shutil.copyfile(old, new)
 
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 LEVEL = 0.05
+Word = Literal["best", "worse", "as_good", "undecided"]
 
 _OUT_OF_REACH = 3.5  # standard errors behind the best: such a model could not have been picked
 _UNSEEN = 3  # disagreements that a sample can miss by chance (the rule of three)
@@ -50,7 +51,7 @@ class Standing:
     Only an undecided model has `more_seeds` or, where seeds cannot settle it, `more_examples`.
     """
 
-    word: Literal["best", "worse", "as_good", "undecided"]
+    word: Word
     gap: Estimate
     more_seeds: int | None = None
     more_examples: int | None = None
@@ -287,17 +288,20 @@ class _Field:
         more = max(self.sample.examples * (growth - 1), 1)
         return int(float(f"{more:.2g}"))
 
-    def standing(self, model: int) -> Standing:
+    def word(self, model: int) -> Word:
         if model == self.best:
-            return Standing("best", Estimate(0.0, 0.0, 0.0))
+            return "best"
         gap = self.gap(model)
-        if gap.low > -self.margin:
-            return Standing("as_good", gap)
-        if gap.high < 0:
-            return Standing("worse", gap)
+        return "as_good" if gap.low > -self.margin else "worse" if gap.high < 0 else "undecided"
+
+    def standing(self, model: int) -> Standing:
+        word = self.word(model)
+        gap = Estimate(0.0, 0.0, 0.0) if word == "best" else self.gap(model)
+        if word != "undecided":
+            return Standing(word, gap)
         if more_seeds := self.more_seeds(model):
-            return Standing("undecided", gap, more_seeds=more_seeds)
-        return Standing("undecided", gap, more_examples=self.more_examples(model))
+            return Standing(word, gap, more_seeds=more_seeds)
+        return Standing(word, gap, more_examples=self.more_examples(model))
 
 
 def step(x: np.ndarray) -> float:

@@ -83,7 +83,9 @@ def test_a_fit_depends_on_the_rows_and_the_seed_alone(fitted):
 
 def test_it_works_in_a_grid_search_over_a_pipeline():
     frame = pandas.DataFrame({"body": TEXTS, "id": range(len(TEXTS))})
-    steps = make_pipeline(make_column_transformer(("passthrough", ["body"])), TextClassifier(**QUICK))
+    steps = make_pipeline(
+        make_column_transformer(("passthrough", ["body"])), TextClassifier(**QUICK)
+    )
     grid = {"textclassifier__learning_rate": np.array([1e-7, 0.03])}
     search = GridSearchCV(steps, grid, cv=2, error_score="raise").fit(frame, STARS)
     assert search.best_params_ == {"textclassifier__learning_rate": 0.03}

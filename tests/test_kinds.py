@@ -38,7 +38,7 @@ VARIANTS = {
     "bilstm": {"cell": "lstm", "bidirectional": True, "layers": 2},
     "frozen": {"cell": "lstm", "freeze_embedding": True, "average": 0.3},
     "pretrained": {"cell": "lstm", "pretrained": True},
-    "multi_label": {"cell": "gru", "multi_label": True},
+    "multi_label": {"cell": "gru", "multi_label": True, "epochs": 20},
     "stock": {"cell": "gru", "engine": "keras", "side": "front"},
     "unmasked": {"cell": "lstm", "masking": False, "side": "front"},
     "baseline": {"cell": "baseline"},

@@ -14,8 +14,8 @@ from pipeline.classify.targets.target import Answers
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-ROUNDS = int(os.environ.get("SIMULATION_ROUNDS", 150))
-PAIR_ROUNDS = 300
+ROUNDS = int(os.environ.get("SIMULATION_ROUNDS", 600))
+POWER_ROUNDS = 150  # for rates that are far from their bounds
 MARGIN = 0.01
 EXAMPLES = 5000
 
@@ -57,9 +57,10 @@ DEFAULT_RUN = [
 ]
 
 
-def slack(rounds):
-    """Two standard errors of a simulated rate of 5%."""
-    return 2 * (0.05 * 0.95 / rounds) ** 0.5
+def standing(results, groups=None, folds=None):
+    """The first model's, without what would settle it, which is most of the work."""
+    field = stats._Field(list(results.values()), stats._Sample(results, groups, folds), MARGIN)
+    return field.word(0)
 
 
 def films(rng, count=700):
@@ -113,15 +114,15 @@ def simulate(rng, models, groups=None, metric=accuracy):
     return results
 
 
-def rate(word, models, group_count, metric=accuracy):
+def rate(word, models, group_count, metric=accuracy, rounds=ROUNDS):
     """How often the first model gets that standing."""
     rng, count = np.random.default_rng(0), 0
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         groups = films(rng, group_count) if group_count else None
         results = simulate(rng, models, groups, metric)
-        count += stats.standings(results, MARGIN, groups)["0"].word == word
-    print(f" {word} {count / ROUNDS:.1%} ", end="")
-    return count / ROUNDS
+        count += standing(results, groups) == word
+    print(f" {word} {count / rounds:.1%} ", end="")
+    return count / rounds
 
 
 with_and_without_groups = pytest.mark.parametrize("group_count", [None, 700])
@@ -144,24 +145,24 @@ def test_simulated_errors_are_correlated_as_the_default_runs_are():
 @with_and_without_groups
 @pytest.mark.parametrize("field", EQUAL)
 def test_an_equal_model_is_rarely_called_worse(field, group_count):
-    assert rate("worse", EQUAL[field], group_count) <= 0.05 + slack(ROUNDS)
+    assert rate("worse", EQUAL[field], group_count) <= 0.05
 
 
 @with_and_without_groups
 @pytest.mark.parametrize("field", A_MARGIN_BEHIND)
 def test_a_model_a_margin_behind_is_rarely_called_as_good(field, group_count):
-    assert rate("as_good", A_MARGIN_BEHIND[field], group_count) <= 0.05 + slack(ROUNDS)
+    assert rate("as_good", A_MARGIN_BEHIND[field], group_count) <= 0.05
 
 
 @with_and_without_groups
 @pytest.mark.parametrize("field", BEHIND)
 def test_a_gap_of_a_point_and_a_half_is_found(field, group_count):
-    assert rate("worse", BEHIND[field], group_count) >= 0.7
+    assert rate("worse", BEHIND[field], group_count, rounds=POWER_ROUNDS) >= 0.7
 
 
 @with_and_without_groups
 def test_an_erratic_model_three_points_behind_is_mostly_found(group_count):
-    assert rate("worse", DEFAULT_RUN, group_count) >= 0.55
+    assert rate("worse", DEFAULT_RUN, group_count, rounds=POWER_ROUNDS) >= 0.55
 
 
 @pytest.mark.parametrize(
@@ -170,7 +171,7 @@ def test_an_erratic_model_three_points_behind_is_mostly_found(group_count):
     ids=["equal", "a margin behind"],
 )
 def test_a_few_large_groups_cause_no_false_claims(word, models):
-    assert rate(word, models, 8) <= 0.05 + slack(ROUNDS)
+    assert rate(word, models, 8) <= 0.05
 
 
 @with_and_without_groups
@@ -180,7 +181,7 @@ def test_a_few_large_groups_cause_no_false_claims(word, models):
     ids=["equal", "a margin behind"],
 )
 def test_macro_f1_with_a_rare_class_causes_no_false_claims(word, models, group_count):
-    assert rate(word, models, group_count, macro_f1) <= 0.05 + slack(ROUNDS)
+    assert rate(word, models, group_count, macro_f1) <= 0.05
 
 
 @with_and_without_groups
@@ -188,7 +189,7 @@ def test_macro_f1_with_a_rare_class_causes_no_false_claims(word, models, group_c
 def test_macro_f1_with_a_rare_class_finds_only_wider_gaps(gap, least, group_count):
     """It rests on 250 examples, so the noise of a gap is more than twice that in accuracy."""
     models = [("steady", gap), STEADY, ("steady", gap), ("baseline", gap), *BYSTANDERS]
-    assert rate("worse", models, group_count, macro_f1) >= least
+    assert rate("worse", models, group_count, macro_f1, POWER_ROUNDS) >= least
 
 
 def with_scores(results, scores):
@@ -315,7 +316,7 @@ def test_intervals_cover_with_a_few_unequal_groups_that_scatter_evenly():
         found = stats.estimates({"model": hardness(rng, groups)[None]}, groups)["model"]
         covered.append(found.low < 0 < found.high)
     print(f" coverage {np.mean(covered):.1%} ", end="")
-    assert np.mean(covered) >= 0.95 - slack(1000)
+    assert np.mean(covered) >= 0.95
 
 
 @pytest.mark.parametrize(("group_count", "least"), [(8, 0.89), (700, 0.95)])
@@ -327,7 +328,7 @@ def test_intervals_of_accuracy_cover_with_groups(group_count, least):
         found = stats.estimates(simulate(rng, [STEADY, STEADY], groups), groups)["0"]
         covered.append(found.low < 0.91 < found.high)
     print(f" coverage {np.mean(covered):.1%} ", end="")
-    assert np.mean(covered) >= least - slack(ROUNDS)
+    assert np.mean(covered) >= least
 
 
 def five_models(rng, seeds, deviation, gap=0.0, likeness=0.6):
@@ -344,13 +345,13 @@ def five_models(rng, seeds, deviation, gap=0.0, likeness=0.6):
 @pytest.mark.parametrize("deviation", [0.003, 0.01])
 def test_equal_models_are_rarely_called_different_and_intervals_cover(seeds, deviation):
     rng, alarms, covered = np.random.default_rng(0), [], []
-    for _ in range(PAIR_ROUNDS):
+    for _ in range(ROUNDS):
         results = five_models(rng, seeds, deviation)
         alarms.append(any(pair.differs for pair in stats.pairs(results)))
         covered += [found.low < 0.88 < found.high for found in stats.estimates(results).values()]
     print(f"false alarms {np.mean(alarms):.3f}, coverage {np.mean(covered):.3f}")
-    assert np.mean(alarms) <= 0.05 + slack(PAIR_ROUNDS)
-    assert abs(np.mean(covered) - 0.95) <= slack(PAIR_ROUNDS)
+    assert np.mean(alarms) <= 0.05
+    assert 0.945 <= np.mean(covered) <= 0.975
 
 
 @pytest.mark.parametrize(("seeds", "likeness"), [(3, 0.0), (3, 0.6), (10, 0.6)])
@@ -378,3 +379,39 @@ def test_a_linearised_ratio_has_the_bootstraps_error():
     assert values.std() / 800**0.5 == pytest.approx(
         (above[0, draws].sum(1) / below[0, draws].sum(1)).std(), rel=0.06
     )
+
+
+def cross_validation(rng, behind, rows, folds, deviation):
+    """One pass. Each fold's training has its own luck, of this deviation in true score."""
+    fold, hardness = np.arange(rows) % folds, 0.8 * rng.standard_normal(rows, np.float32)
+    results = {}
+    for name, points in enumerate(behind):
+        accuracy = 0.8 - points / 100 + deviation * rng.standard_normal(folds)
+        draws = hardness + 0.6 * rng.standard_normal((1, rows), np.float32)
+        results[str(name)] = (draws < special.ndtri(accuracy)[fold]) * 1.0
+    return results, None, fold
+
+
+@pytest.mark.parametrize(
+    ("rows", "folds", "deviation"), [(1200, 5, 0.01), (1200, 5, 0.03), (12_000, 3, 0.005)]
+)
+@pytest.mark.parametrize(
+    ("word", "behind"), [("worse", [0, 0, 0, 3]), ("as_good", [1, 0, 3])], ids=["equal", "a margin"]
+)
+def test_folds_cause_no_false_claims(word, behind, rows, folds, deviation):
+    rng = np.random.default_rng(0)
+    words = [
+        standing(*cross_validation(rng, behind, rows, folds, deviation)) for _ in range(ROUNDS)
+    ]
+    print(f" {word} {words.count(word) / ROUNDS:.1%} ", end="")
+    assert words.count(word) / ROUNDS <= 0.05
+
+
+def test_folds_find_a_gap_that_a_tenth_of_the_rows_does_not():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(POWER_ROUNDS):
+        results, _, folds = cross_validation(rng, [5, 0, 3], 1200, 5, 0.01)
+        tenth = {name: x[:, folds == 0][:, :120] for name, x in results.items()}
+        found.append([standing(results, None, folds) == "worse", standing(tenth) == "worse"])
+    with_folds, with_a_tenth = np.mean(found, axis=0)
+    assert with_folds > 0.75 > 0.35 > with_a_tenth

@@ -41,6 +41,9 @@ class Custom(Neural):
         return user_file(self.file, "build").read_bytes()
 
     def sources(self) -> str:
+        from pipeline.study import dvc
+
+        dvc.require_in_experiment(self.file)
         try:
             return digest(ast.unparse(ast.parse(self.source)))
         except SyntaxError as error:

@@ -49,6 +49,10 @@ class Kind(Section):
         """About how many bytes one training needs at the least."""
         return 0
 
+    def effort(self, rows: int) -> float:
+        """The work of one training on so many rows, in a unit of its own."""
+        return rows
+
     @property
     def stops_early(self) -> bool:
         """Whether the user's metric steers its training."""

@@ -30,6 +30,10 @@ class Neural(Training, Kind):
         if self.freeze_embedding and recipe.encode.kind == "onehot":
             raise ValueError("freeze_embedding: needs an embedding, not one-hot inputs")
 
+    def effort(self, rows: int) -> float:
+        steps = count_batches(rows, self.batch_size)
+        return steps * self.epochs_for(steps)
+
     def frozen(self, data: Encoded) -> bool:
         return self.freeze_embedding or isinstance(data.table, TokenTable)
 
