@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -35,6 +35,7 @@ def _distinct(seeds: list[int]) -> list[int]:
 
 class Tracking(Section):
     experiment: Name = "rnnlab"
+    promote: Literal["auto", "manual"] = "auto"  # manual leaves `champion` to `rnnlab promote`
 
 
 class Verdict(Section):
