@@ -31,10 +31,9 @@ def test_the_verdict_says_what_to_use_and_is_chosen_on_validation(seeds):
     assert "gru" not in found.headline({"lstm": 9, "gru": 8}, {})
     standings = {name: entry["standing"] for name, entry in found.summary().items()}
     assert standings == {"lstm": "best", "gru": "as_good", "cnn": "undecided", "baseline": "worse"}
-    said = " ".join(found.findings(test, "A cause."))
-    assert "Only more examples can settle it: about" in said
-    assert "outside validation's interval. A cause." in said
-    assert ("With one seed" in said) == (seeds == 1)
+    assert found.summary()["cnn"]["more_examples"] > 4000
+    assert "outside validation's interval. A cause." in found.on_test(test, "A cause.")
+    assert ("With one seed" in " ".join(found.caveats())) == (seeds == 1)
 
 
 def test_it_says_when_no_model_beats_the_trivial_rule():

@@ -10,6 +10,7 @@ from pipeline.language_model.mixtures import interpolated
 from pipeline.language_model.stream import load_stream
 from pipeline.reporting.charts import svg
 from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Quote, Table
+from pipeline.reporting.metric import LOSS
 from pipeline.reporting.verdict import Comparison
 from pipeline.study.report import COSTS, Results
 
@@ -96,12 +97,14 @@ def training(results: Results) -> list[Block]:
     return [
         Heading("Training"),
         results.curve(
-            "validation_loss",
+            "validation",
+            LOSS,
             results.models,
             "The natural log of the perplexity. A sudden drop is a halved learning rate.",
         ),
         results.curve(
-            "train_loss",
+            "train",
+            LOSS,
             results.models,
             "Measured with dropout on. Far below the validation loss, it means memorising.",
         ),

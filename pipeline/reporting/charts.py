@@ -15,6 +15,7 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 Axes = Any
+History = Sequence[Mapping[str, float]]  # of one training: its scores after each epoch
 # Okabe and Ito's colours, less their yellow, and two of Tol's. Markers repeat what colours say.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#332288", "#999933")
 MARKERS = "os^DvP<X>"
@@ -85,16 +86,14 @@ class Chart:
             for name in names
         }
 
-    def lines(
-        self, x: str, y: str, series: Mapping[str, tuple[Any, Any]], geometric: bool = False
-    ) -> Axes:
+    def lines(self, x: str, y: str, series: Mapping[str, tuple[Any, Any]]) -> Axes:
         """A series is its x values and its y values, a row a seed. Bands span the seeds."""
         axes = canvas(x, y)
         for name, (across, values) in series.items():
             values, style = np.atleast_2d(values), self.styles[name]
             axes.plot(
                 across,
-                np.exp(np.log(values).mean(axis=0)) if geometric else values.mean(axis=0),
+                values.mean(axis=0),
                 label=short(name),
                 markevery=max(1, len(across) // 8),
                 **style,
@@ -113,9 +112,7 @@ class Chart:
             axes.figure.legend(loc="outside lower center", ncols=2 if wide else 3, columnspacing=1)
         return axes
 
-    def curves(
-        self, key: str, histories: Mapping[str, Sequence[Sequence[Mapping[str, float]]]]
-    ) -> Axes:
+    def curves(self, key: str, label: str, histories: Mapping[str, Sequence[History]]) -> Axes:
         """One logged score against the epoch, for as long as all of a model's seeds trained."""
         series = {}
         for name, seeds in histories.items():
@@ -125,10 +122,8 @@ class Chart:
                     range(1, epochs + 1),
                     [[row[key] for row in h[:epochs]] for h in seeds],
                 )
-        axes = self.lines("epoch", key.replace("_", " "), series)
+        axes = self.lines("epoch", label, series)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
-        if "loss" not in key:
-            percent(axes.yaxis)
         return axes
 
     def points(self, x: str, y: str, places: Mapping[str, tuple[float, float]]) -> Axes:
@@ -191,13 +186,15 @@ def heatmap(
     return axes
 
 
-def history_chart(history: Sequence[Mapping[str, float]]) -> Axes:
-    """One training's scores by epoch: losses in one panel, and the rest in another."""
-    losses = [key for key in history[0] if key.endswith("loss")]
-    others = [key for key in history[0] if key not in losses]
+def history_chart(history: History, metric: str) -> Axes:
+    """One training's losses in one panel, and its score in another."""
+    losses = [key for key in history[0] if key.endswith("loss") and "log_loss" not in key]
+    others = [key for key in history[0] if not key.endswith("loss")]
+    if f"validation_{metric}" in others:
+        others = [f"validation_{metric}"]
     panels = {label: keys for label, keys in (("loss", losses), ("score", others)) if keys}
     figure = Figure(figsize=(4.5 * len(panels), 3.4), layout="constrained")
-    styles = Chart(list(history[0])).styles
+    styles = Chart([*losses, *others]).styles
     for number, (label, keys) in enumerate(panels.items(), 1):
         axes: Axes = figure.add_subplot(1, len(panels), number, xlabel="epoch")
         axes.set_ylabel(keys[0].replace("_", " ") if len(keys) == 1 else label)

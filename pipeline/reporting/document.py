@@ -32,6 +32,13 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Steps:
+    """A numbered list."""
+
+    sentences: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Contents:
     """The list of the headings that follow."""
 
@@ -61,7 +68,7 @@ class Quote:
     pieces: Sequence[tuple[str, bool]]
 
 
-Block = Heading | Paragraph | Contents | Table | Figure | Quote
+Block = Heading | Paragraph | Steps | Contents | Table | Figure | Quote
 
 
 def write_report(folder: Path, title: str, blocks: Sequence[Block]) -> None:
@@ -98,7 +105,10 @@ def markdown(block: Block) -> str:
         case Heading():
             return f"## {escape(block.text)}"
         case Paragraph():
-            return escape(block.text) + f" [{escape(block.link)}]({block.link})" * bool(block.link)
+            link = f" [{escape(block.link)}]({block.link})" if block.link else ""
+            return escape(block.text) + link
+        case Steps():
+            return "\n".join(f"{n}. {escape(text)}" for n, text in enumerate(block.sentences, 1))
         case Contents():
             return " · ".join(f"[{escape(h.text)}](#{h.anchor})" for h in block.headings)
         case Figure():
@@ -114,6 +124,16 @@ def markdown(block: Block) -> str:
             rule = ["---" if n < block.text_columns else "---:" for n in range(len(block.header))]
             header, *rows = ([escape(cell) for cell in row] for row in (block.header, *block.rows))
             return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def plain(table: Table) -> str:
+    """For a terminal."""
+    rows = [table.header, *table.rows]
+    columns = []
+    for number, cells in enumerate(zip(*rows, strict=True)):
+        align = str.ljust if number < table.text_columns else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
 
 
 def latex(table: Table) -> str:

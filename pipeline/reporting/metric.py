@@ -37,7 +37,8 @@ class Metric:
         return f"{value:,.1f}" if self.scale == "log" else f"{value:,.{self._digits}f}"
 
     def value(self, compared: float) -> str:
-        return self.number(self.natural(compared)) + "%" * (self.scale == "share")
+        number = self.number(self.natural(compared))
+        return f"{number}%" if self.scale == "share" else number
 
     def gap(self, difference: float) -> str:
         """Without its unit."""
@@ -49,3 +50,6 @@ class Metric:
     @property
     def gap_unit(self) -> str:
         return {"share": " points", "log": "%"}.get(self.scale, "")
+
+
+LOSS = Metric("loss", "loss", higher_is_better=False, scale="plain")

@@ -1,22 +1,24 @@
 """Which model to use, and how sure we are, in plain sentences."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline import stats
 from pipeline.reporting.charts import Chart, svg
-from pipeline.reporting.document import Block, Figure, Paragraph, Table
+from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Table
 from pipeline.reporting.metric import Metric
 
 TRIVIAL = "the trivial rule"
-ESTIMATE = (
-    "Each row was scored by a model that did not learn from it. The shipped model is the same "
-    "recipe trained on all the rows, so this score estimates its own, "
-    "and if anything is a little low."
-)
 CHEAPER = 0.67  # a model is worth naming for its cost at this share of the winner's
+
+
+class Need(NamedTuple):
+    """How one model fares against what the user needs of its answers."""
+
+    met: bool
+    sentence: str
 
 
 def listed(names: list[str]) -> str:
@@ -27,7 +29,7 @@ class Comparison:
     """Models on one split. Each model's results are a matrix (seeds, examples).
 
     `groups` and `folds` name each example's. `trivial` is the one row of results of a rule that
-    reads no text.
+    reads no text. `needs` is empty unless the user has stated one.
     """
 
     def __init__(
@@ -38,16 +40,21 @@ class Comparison:
         groups: np.ndarray | None = None,
         trivial: np.ndarray | None = None,
         folds: np.ndarray | None = None,
+        needs: Mapping[str, Need] | None = None,
     ) -> None:
         self.metric, self.margin, self.trivial = metric, margin, trivial
-        self.groups, self.folds = groups, folds
+        self.groups, self.folds, self.needs = groups, folds, needs or {}
         self.ranking = sorted(results, key=lambda name: -metric.sign * results[name].mean())
         self.best = self.ranking[0]
+        self.winner = next(filter(self.meets_need, self.ranking), self.best)
         self.results = {name: results[name] for name in self.ranking}
         self.estimates = stats.estimates(self.results, groups, folds)
         scale = metric.sign / metric.unit
         signed = {name: scale * found for name, found in self.results.items()}
         self.standings = stats.standings(signed, margin, groups, folds)
+
+    def meets_need(self, name: str) -> bool:
+        return name not in self.needs or self.needs[name].met
 
     def beats_trivial(self, name: str) -> bool:
         if self.trivial is None:
@@ -65,10 +72,14 @@ class Comparison:
         low, high = (metric.number(metric.natural(end)) for end in (found.low, found.high))
         return f"{metric.value(found.mean)} (95% interval {low} to {high})"
 
-    def _gap(self, gap: stats.Estimate, sign: float = 1) -> str:
-        low, high = sorted([sign * gap.low, sign * gap.high])
+    def _gap(self, gap: stats.Estimate) -> str:
         write = self.metric.gap
-        return f"{write(sign * gap.mean)}{self.metric.gap_unit}, {write(low)} to {write(high)}"
+        return f"{write(gap.mean)}{self.metric.gap_unit}, {write(gap.low)} to {write(gap.high)}"
+
+    def _behind(self, name: str) -> stats.Estimate:
+        """The model minus the best in the metric's own units, with the bounds that decided."""
+        gap, scale = self.standings[name].gap, self.metric.sign * self.metric.unit
+        return stats.Estimate(scale * gap.mean, *sorted([scale * gap.low, scale * gap.high]))
 
     def judge(self, first: str, second: str) -> str:
         """One sentence on a pair that was chosen beforehand."""
@@ -84,52 +95,99 @@ class Comparison:
         return [name for name in self.ranking if self.standings[name].word == word]
 
     def headline(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> str:
-        best, metric = self.best, self.metric
-        if self.trivial is not None and not self.beats_trivial(best):
+        best, winner, metric = self.best, self.winner, self.metric
+        if self.trivial is not None and not self.beats_trivial(winner):
+            models = "no model" if winner == best else "no model that meets your need"
             return (
-                f"Use none of these models yet: no model beats {TRIVIAL}, which reads no text and "
+                f"Use none of these models yet: {models} beats {TRIVIAL}, which reads no text and "
                 f"has a validation {metric.name} of {metric.value(self.trivial.mean())}, against "
-                f"{self.score(best)} for the best, {best}."
+                f"{self.score(winner)} for the best, {winner}."
             )
-        said = f"Use {best}: it has the best validation {metric.name}, {self.score(best)}"
-        costs = (("trains", seconds), ("predicts", {n: 1 / x for n, x in speeds.items()}))
-        for verb, cost in costs:
-            known = [name for name in self.with_standing("as_good") if name in cost]
-            cheapest = min(known, key=cost.__getitem__, default=None)
-            if cheapest and cost[cheapest] < CHEAPER * cost.get(best, 0):
-                times = cost[best] / max(cost[cheapest], 1e-9)
-                faster = f"{verb} {times:,.1f} times as fast"
-                return f"{said}; or {cheapest}, which is as good and {faster}."
-        return f"{said}."
+        score = f"the best validation {metric.name}, {self.score(winner)}"
+        if not self.meets_need(winner):
+            return (
+                f"No model is shown to meet your need. {self.needs[winner].sentence} Without the "
+                f"need, {winner} has {score}."
+            )
+        if winner == best:
+            said = f"Use {winner}: it has {score}{self._alternative(seconds, speeds)}."
+        else:
+            said = f"Use {winner}: of the models that meet your need, it has {score}."
+        return f"{said} {self.needs[winner].sentence}" if self.needs else said
 
-    def findings(self, test: "Comparison | None", drift: str) -> list[str]:
-        """This comparison must be validation's: test results are quoted, and choose nothing."""
-        best, said = self.best, []
-        margin = self.metric.gap(self.margin * self.metric.unit).lstrip("+") + self.metric.gap_unit
+    def _alternative(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> str:
+        """A model that is as good as the best, and much cheaper."""
+        equals = list(filter(self.meets_need, self.with_standing("as_good")))
+        for verb, cost in (("trains", seconds), ("predicts", _inverted(speeds))):
+            cheapest = _cheapest(equals, cost)
+            if cheapest and cost[cheapest] < CHEAPER * cost.get(self.best, 0):
+                times = cost[self.best] / max(cost[cheapest], 1e-9)
+                return f"; or {cheapest}, which is as good and {verb} {times:,.1f} times as fast"
+        return ""
+
+    def rivals(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> list[str]:
+        """Where every other model stands."""
+        said, best = [], self.best
+        if self.winner != best:
+            said.append(f"{best} scores best, with {self.score(best)}, but misses your need.")
         if names := self.with_standing("as_good"):
-            said.append(f"As good, shown to be within {margin}: {listed(names)}.")
+            margin = (
+                self.metric.gap(self.margin * self.metric.unit).lstrip("+") + self.metric.gap_unit
+            )
+            said.append(f"As good as {best}, shown to be within {margin}: {listed(names)}.")
+        if names := self.with_standing("undecided"):
+            gaps = [f"{name} ({self._gap(self._behind(name))})" for name in names]
+            sentences = [f"Undecided against {best}: {listed(gaps)}.", *self._tie(seconds, speeds)]
+            said.append(" ".join(sentences))
         if names := self.with_standing("worse"):
-            said.append(f"Worse, by more than seeds and examples can explain: {listed(names)}.")
-        for name in self.with_standing("undecided"):
-            standing = self.standings[name]
-            gap = self._gap(standing.gap, self.metric.sign * self.metric.unit)
-            said.append(f"Undecided: {name} ({gap}). {_what_would_settle(standing)}")
-        if test:
-            found, expected = test.estimates[best].mean, self.estimates[best]
-            said.append(f"On test, {best} has {test.score(best)}.")
-            if not expected.low <= found <= expected.high:
-                tested = test.estimates[best]
-                chance = tested.low <= expected.high and expected.low <= tested.high
-                cause = "The two intervals overlap, so chance may be the cause. If not: " * chance
-                said[-1] += f" That is outside validation's interval. {cause}{drift}"
+            said.append(f"Worse than {best}, by more than chance explains: {listed(names)}.")
+        return said
+
+    def _tie(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> list[str]:
+        """What to make of the undecided models."""
+        said = []
+        tied = [x for x in self.ranking if self.standings[x].word != "worse" and self.meets_need(x)]
+        if len(tied) > 1 and self.beats_trivial(self.winner):
+            which = f"either {tied[0]} or {tied[1]}" if len(tied) == 2 else f"any of {listed(tied)}"
+            said.append(f"As far as these rows can tell, {which} will do.")
+            trains, predicts = _cheapest(tied, seconds), _cheapest(tied, _inverted(speeds))
+            if trains and predicts and trains != predicts:
+                said.append(f"Of them, {trains} trains fastest and {predicts} predicts fastest.")
+            elif trains:
+                said.append(f"The cheapest is {trains}.")
+        more = {x: count for x in self.ranking if (count := self.standings[x].more_seeds)}
+        if more:
+            count = max(more.values())
+            seeds = "One more seed" if count == 1 else f"About {count} more seeds"
+            said.append(f"{seeds} would settle {listed(list(more))}.")
+        return said
+
+    def on_test(self, test: "Comparison", drift: str) -> str:
+        """This comparison must be validation's: test results are quoted, and choose nothing."""
+        tested, expected = test.estimates[self.winner], self.estimates[self.winner]
+        said = f"On test, {self.winner} has {test.score(self.winner)}."
+        if expected.low <= tested.mean <= expected.high:
+            return said
+        said += " That is outside validation's interval."
+        if tested.low <= expected.high and expected.low <= tested.high:
+            said += " The two intervals overlap, so chance may be the cause. If not:"
+        return f"{said} {drift}"
+
+    def caveats(self) -> list[str]:
+        """What the validation scores rest on."""
         if self.cross_validated:
-            said.append(ESTIMATE)
-        elif all(len(found) == 1 for found in self.results.values()):
-            said.append(
+            rows = self.results[self.best].shape[1]
+            return [
+                f"Validation here means out of fold: each of {rows:,} rows was scored by a model "
+                "that did not learn from it. The shipped model is the same recipe trained on all "
+                "the rows, so this score estimates its own."
+            ]
+        if all(len(found) == 1 for found in self.results.values()):
+            return [
                 "With one seed, these intervals count only the choice of examples, and another "
                 "seed may reverse the order. List three or more seeds."
-            )
-        return said
+            ]
+        return []
 
     def summary(self) -> dict[str, Any]:
         """Each model's entry in verdict.json."""
@@ -144,6 +202,8 @@ class Comparison:
             if standing.word == "undecided":
                 entries[name]["more_seeds"] = standing.more_seeds
                 entries[name]["more_examples"] = standing.more_examples
+            if self.needs:
+                entries[name]["need_met"] = self.meets_need(name)
         return entries
 
     def figure(self, chart: Chart, split: str) -> Figure:
@@ -156,38 +216,58 @@ class Comparison:
             for name, found in self.estimates.items()
         }
         reading = (
-            "Means with 95% intervals; the ticks below are single seeds. Models are scored on "
+            "Means with 95% intervals, and below them a tick for each seed. Models are scored on "
             "the same examples, so two can differ reliably even where their intervals overlap."
         )
         label = f"{split} {self.metric.name}"
         axes = chart.intervals(label, rows, self.metric.scale == "share")
         return Figure(split, label[0].upper() + label[1:], reading, svg(axes))
 
-    def pair_table(self) -> list[Block]:
-        gap = self.metric.gap
-        rows = [
+    def gaps(self) -> list[Block]:
+        """Each pair stands once, so that no table can contradict the verdict."""
+        others, write = self.ranking[1:], self.metric.gap
+        if not others:
+            return []
+
+        def cells(gap: stats.Estimate) -> list[str]:
+            return [write(gap.mean), f"{write(gap.low)} to {write(gap.high)}"]
+
+        unit = {"share": "in points of", "log": "in percent of"}.get(self.metric.scale, "in")
+        standings = [[x, self.standing(x), *cells(self._behind(x))] for x in others]
+        blocks: list[Block] = [
+            Heading("The gaps, on validation"),
+            Paragraph(
+                f"Each model minus {self.best}, {unit} {self.metric.name}, with the one-sided 95% "
+                "bounds that gave it its standing."
+            ),
+            Table(["Model", "Standing", "Gap", "Bounds"], standings, 2),
+        ]
+        pairs = [
             [
                 f"{pair.first} − {pair.second}",
-                "differ" if pair.differs else "not shown to differ",
-                gap(pair.gap.mean),
-                f"{gap(pair.gap.low)} to {gap(pair.gap.high)}",
+                *cells(pair.gap),
                 f"{pair.p_value:.3f}" if pair.p_value >= 0.001 else "< 0.001",
                 f"{abs(pair.effect):.2f}",
             ]
-            for pair in stats.pairs(self.results, self.groups, self.folds)
+            for pair in stats.pairs({x: self.results[x] for x in others}, self.groups, self.folds)
         ]
-        unit = self.metric.gap_unit.strip() or "units"
-        note = Paragraph(
-            f"Gaps are in {unit} of {self.metric.name}. Intervals and p-values count seed and "
-            "example noise, and are corrected for all the pairs, so they are more cautious than "
-            "the verdict. The effect size is the gap over the deviation of one example's gap."
-        )
-        return [note, Table(["Pair", "Verdict", "Gap", "Interval", "p", "Effect size"], rows, 2)]
+        if pairs:
+            note = (
+                "The other models against each other. Intervals and p-values are corrected for "
+                "the number of pairs. The effect size is the gap over the deviation of one "
+                "example's gap."
+            )
+            blocks += [
+                Paragraph(note),
+                Table(["Pair", "Gap", "Interval", "p", "Effect size"], pairs),
+            ]
+        return blocks
 
 
-def _what_would_settle(standing: stats.Standing) -> str:
-    if seeds := standing.more_seeds:
-        return f"About {seeds} more seed{'s' * (seeds > 1)} would settle it."
-    if standing.more_examples:
-        return f"Only more examples can settle it: about {standing.more_examples:,} more."
-    return "Only more examples can settle it."
+def _inverted(speeds: Mapping[str, float]) -> dict[str, float]:
+    return {name: 1 / max(speed, 1e-9) for name, speed in speeds.items()}
+
+
+def _cheapest(names: list[str], cost: Mapping[str, float]) -> str | None:
+    """A result from another machine has no known cost."""
+    return min((name for name in names if name in cost), key=cost.__getitem__, default=None)

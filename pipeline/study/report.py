@@ -10,19 +10,19 @@ from typing import Any
 
 from pipeline.files import digest, read_json, write_json, write_text
 from pipeline.params import Study
-from pipeline.reporting.charts import Chart, svg
+from pipeline.reporting.charts import Chart, percent, svg
 from pipeline.reporting.document import (
     Block,
     Contents,
     Figure,
-    Heading,
     Paragraph,
     Table,
     latex,
+    plain,
     write_report,
 )
 from pipeline.reporting.metric import Metric
-from pipeline.reporting.verdict import Comparison
+from pipeline.reporting.verdict import Comparison, Need
 from pipeline.study import costs
 from pipeline.study.evaluate import Evaluation
 from pipeline.study.task import Task
@@ -80,11 +80,15 @@ class Results:
         }
 
     def compare(
-        self, results: Mapping[str, Any], groups: Any = None, trivial: Any = None, folds: Any = None
+        self,
+        results: Mapping[str, Any],
+        groups: Any = None,
+        trivial: Any = None,
+        folds: Any = None,
+        needs: Mapping[str, Need] | None = None,
     ) -> Comparison:
-        return Comparison(
-            self.metric, results, self.settings.verdict.margin, groups, trivial, folds
-        )
+        margin = self.settings.verdict.margin
+        return Comparison(self.metric, results, margin, groups, trivial, folds, needs)
 
     def mean(self, row: str, split: str, metric: str) -> float:
         return statistics.fmean(self.scores[row][split][metric].values())
@@ -106,10 +110,14 @@ class Results:
         said = f"{what} are in a table that stays out of git and MLflow:"
         return Paragraph(said, link=Path(os.path.relpath(EXAMPLES, self.task.reports)).as_posix())
 
-    def curve(self, key: str, names: Iterable[str], reading: str) -> Figure:
+    def curve(self, split: str, metric: Metric, names: Iterable[str], reading: str) -> Figure:
         histories = {name: [r["history"] for r in self.models[name].records] for name in names}
-        title = f"{key.replace('_', ' ').capitalize()} by epoch"
-        return Figure(f"{key}_curve", title, reading, svg(self.chart.curves(key, histories)))
+        key, label = f"{split}_{metric.key}", f"{split} {metric.name}"
+        axes = self.chart.curves(key, label, histories)
+        if metric.scale == "share":
+            percent(axes.yaxis)
+        title = f"{split.capitalize()} {metric.name} by epoch"
+        return Figure(f"{key}_curve", title, reading, svg(axes))
 
     def write(
         self,
@@ -120,24 +128,32 @@ class Results:
         test: Comparison | None,
         rows_digest: str,
         drift: str = DRIFT,
+        about: Sequence[str] = (),
+        steps: Sequence[str] = (),
         **verdict: Any,
     ) -> None:
-        """`blocks` stand between the verdict and the pairs. `rows_digest` is validation's."""
+        """`blocks` stand between the verdict and the gaps. `rows_digest` is validation's.
+
+        What is said `about` the winner follows the headline. The first of `steps` is printed.
+        """
         folder, data = self.task.reports, self.task.data_name(self.settings)
-        said = [validation.headline(self.seconds, self.speeds), *validation.findings(test, drift)]
-        page = [*(Paragraph(text, lead=True) for text in said), Contents(), *blocks]
-        if len(validation.ranking) > 1:
-            page += [Heading("Every pair, on validation"), *validation.pair_table()]
+        headline = validation.headline(self.seconds, self.speeds)
+        findings = validation.rivals(self.seconds, self.speeds)
+        if test:
+            findings.append(validation.on_test(test, drift))
+        lead = [headline, *about, *findings, *validation.caveats()]
+        page = [*(Paragraph(text, lead=True) for text in lead), Contents(), *blocks]
+        page += validation.gaps()
         if self.public:
             page.append(Paragraph(self.task.credit))
         decided = {
-            "winner": validation.best,
+            "winner": validation.winner,
             "metric": self.metric.key,
             "higher_is_better": self.metric.higher_is_better,
             "margin": validation.margin,
             "data": data,
             "validation_rows": rows_digest,
-            "beats_trivial": validation.beats_trivial(validation.best),
+            "beats_trivial": validation.beats_trivial(validation.winner),
             "models": validation.summary(),
             "saved": {name: model.saved for name, model in self.models.items()},
         }
@@ -145,7 +161,21 @@ class Results:
         write_text(folder / "table.tex", latex(table))
         write_report(folder, f"{subject} on {data}", page)
         write_json(folder / "verdict.json", decided | verdict)  # last: it makes the run finished
-        print(f"{said[0]}\nRead {(folder / 'report.html').resolve()}")
+        print("", plain(self._standings(validation)), "", headline, *findings, sep="\n")
+        if steps:
+            print(f"Next: {steps[0]}")
+        print(f"Read {(folder / 'report.html').resolve()}\n")
+
+    def _standings(self, validation: Comparison) -> Table:
+        """The main table at its smallest."""
+        header = ["Model", "Standing", f"Validation {self.metric.name}", COSTS[1]]
+        rows = [
+            [name, validation.standing(name), self.metric.value(found.mean), self.costs(name)[1]]
+            for name, found in validation.estimates.items()
+        ]
+        if validation.trivial is not None:
+            rows.append(["trivial rule", "", self.metric.value(validation.trivial.mean()), ""])
+        return Table(header, rows, 2)
 
     def _write_numbers(self, folder: Path) -> None:
         means = {
@@ -162,13 +192,18 @@ class Results:
         write_json(folder / "environment.json", made)
         write_json(folder / "figures" / "curves.vega.json", CURVES_TEMPLATE)
         epochs = [
-            {"model": name, "seed": record["seed"], "epoch": epoch} | scores
+            {"model": name, "seed": record["seed"], "epoch": epoch} | self._with_score(scores)
             for name, model in self.models.items()
             for record in model.records
             for epoch, scores in enumerate(record["history"], 1)
         ]
         write_text(folder / "curves.csv", _csv(epochs))
         write_text(folder / "table.csv", _csv([self._table_row(row, means[row]) for row in means]))
+
+    def _with_score(self, scores: Mapping[str, float]) -> dict[str, float]:
+        """The deciding metric under a fixed name too, since dvc.yaml plots it."""
+        key = f"validation_{self.metric.key}"
+        return {**scores, "validation_score": scores[key]} if key in scores else dict(scores)
 
     def _table_row(self, row: str, means: Mapping[str, Mapping[str, float]]) -> dict[str, Any]:
         cells: dict[str, Any] = {"model": row}

@@ -51,21 +51,29 @@ def track(
     print(f"MLflow has a summary and {len(chosen)} runs for these results, in {store.name}.")
 
 
-def _finished_with(runs: list[Any], tag: str, value: str) -> Any:
-    found = [r for r in runs if r.info.status == "FINISHED" and r.data.tags.get(tag) == value]
+def _finished_with(runs: list[Any], **tags: str | None) -> Any:
+    """A tag of None is one that the run must lack."""
+    found = [
+        run
+        for run in runs
+        if run.info.status == "FINISHED" and all(run.data.tags.get(k) == v for k, v in tags.items())
+    ]
     return max(found, key=lambda r: r.data.tags.get("current", "false") != "false", default=None)
 
 
 def _run_of(
     store: Store, runs: list[Any], model: Evaluation, place: int, plots: Plots, verdict: Any
 ) -> str:
-    """The run of one seed's record: found or made, and with its results complete."""
+    """The run of one seed's record and scores: found or made, and with its results complete.
+
+    Where a new metric or need changes a training's scores, the run that has the old ones stays.
+    """
     record = model.records[place]
     metrics = _metrics(model, record["seed"])
-    run = _finished_with(runs, "record", digest(record))
-    logged = run and run.data.tags.get("results") == digest(metrics)
-    if logged and store.holds(run.info.artifact_uri):
+    run = _finished_with(runs, record=digest(record), results=digest(metrics))
+    if run and store.holds(run.info.artifact_uri):
         return str(run.info.run_id)
+    run = run or _finished_with(runs, record=digest(record), results=None)  # logged live
     timing = costs.noted(digest(record))
     run_id = run.info.run_id if run else start_run(store, record, record["seed"], timing)
     if not run:
@@ -73,8 +81,10 @@ def _run_of(
     spent = {"train_seconds": timing["seconds"]} if timing else {}
     store.log_scores(run_id, [metrics | spent | {"parameters": record["size"]}], 0)
     _log_data(store, run_id, verdict)
-    for name, picture in {**plots(model, place), "curves.svg": _curves(record)}.items():
+    pictures = {**plots(model, place), "curves.svg": _curves(record, verdict["metric"])}
+    for name, picture in pictures.items():
         store.client.log_text(run_id, picture, name)
+    store.client.set_tag(run_id, "metric", verdict["metric"])
     store.client.set_tag(run_id, "results", digest(metrics))  # last, so that a kill is made good
     return str(run_id)
 
@@ -83,7 +93,7 @@ def _summary_run(store: Store, runs: list[Any], reports: Path, verdict: Any) -> 
     """Each model's mean and spread, the verdict and the report."""
     files = [reports / name for name in ("report.html", "verdict.json", "table.csv")]
     key = digest(list(map(file_digest, files)))
-    if (run := _finished_with(runs, "summary", key)) and store.holds(run.info.artifact_uri):
+    if (run := _finished_with(runs, summary=key)) and store.holds(run.info.artifact_uri):
         return str(run.info.run_id)
     winner, metric = verdict["winner"], verdict["metric"]
     opening = (reports / "report.md").read_text("utf-8").split("\n\n")[1]
@@ -130,7 +140,7 @@ def _metrics(model: Evaluation, seed: int) -> dict[str, float]:
     }
 
 
-def _curves(record: Mapping[str, Any]) -> str:
+def _curves(record: Mapping[str, Any], metric: str) -> str:
     from pipeline.reporting.charts import history_chart, svg
 
-    return svg(history_chart(record["history"]))
+    return svg(history_chart(record["history"], metric))

@@ -47,9 +47,7 @@ def twins(settings: Params) -> list[tuple[str, str]]:
     ]
 
 
-def right_context(
-    results: Results, both: str, one: str, validation: Comparison, test: Comparison
-) -> list[Block]:
+def right_context(results: Results, both: str, one: str, test: Comparison) -> list[Block]:
     sentences = read_json(RAW / "validation.json")
     perfect = {n: np.ptp(results.models[n].array("validation"), axis=2) == 0 for n in (both, one)}
     only = np.flatnonzero(perfect[both].all(axis=0) & ~perfect[one].any(axis=0))
@@ -57,9 +55,9 @@ def right_context(
     blocks: list[Block] = [
         Heading("What the right-hand context is worth"),
         Paragraph(
-            f"{both} is {one} plus a backward pass. On validation, {validation.judge(both, one)} "
-            f"On test, {test.judge(both, one)} In {len(only)} validation sentences every seed of "
-            f"{both} is right and every seed of {one} wrong; the reverse holds in {reverse}."
+            f"{both} is {one} plus a backward pass. On test, {test.judge(both, one)} In "
+            f"{len(only)} validation sentences every seed of {both} is right and every seed of "
+            f"{one} wrong; the reverse holds in {reverse}."
         ),
     ]
     if not results.public:
@@ -139,13 +137,14 @@ def main() -> None:
         validation.figure(results.chart, "validation"),
         test.figure(results.chart, "test"),
         results.curve(
-            "validation_f1",
+            "validation",
+            results.metric,
             networks,
             "Lines are means, and bands span the seeds.",
         ),
     ]
     for both, one in twins(settings)[:1]:
-        blocks += right_context(results, both, one, validation, test)
+        blocks += right_context(results, both, one, test)
     blocks += [
         Heading("By type, on test"),
         Table(["Type", "Model", "Precision", "Recall", "F1"], by_type, 2),

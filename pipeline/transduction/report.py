@@ -83,7 +83,8 @@ def main() -> None:
         validation.figure(results.chart, "validation"),
         test.figure(results.chart, "test"),
         results.curve(
-            "validation_word_error_rate",
+            "validation",
+            results.metric,
             results.models,
             "With greedy decoding. Bands span the seeds.",
         ),

@@ -1,45 +1,104 @@
-"""The report's views by class: scores, confusion, precision against recall, and the rule."""
+"""Tables and figures by class: scores, confusion, and precision against recall."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.classify.targets.target import Target
+from pipeline.classify.targets.classes import Classes
 from pipeline.reporting.charts import Axes, Chart, canvas, heatmap, percent, svg
 from pipeline.reporting.document import Block, Figure, Table
 
 NAMED_CLASSES = 12  # more do not fit on an axis
 LISTED_CLASSES = 20  # reports/classes.csv has them all
 RARE, MOST_CURVES = 0.5, 4  # a rare class has under half of an even share
+HANDFUL = 20  # on fewer rows, a recall is uncertain by 20 points or more each way
 SCORES = ("precision", "recall", "f1")
 
 
-def by_class(target: Target, labels: np.ndarray, guesses: np.ndarray) -> dict[str, np.ndarray]:
+class ClassResult(NamedTuple):
+    """How one model does on one class."""
+
+    name: str
+    precision: float
+    recall: float
+    f1: float
+    rows: int  # that were scored
+    training_rows: int
+    taken_for: str  # the class that is most often given in its place, if any is
+
+    @property
+    def uncertain(self) -> bool:
+        return self.rows < HANDFUL
+
+    def in_words(self) -> str:
+        facts = [f"F1 {self.f1:.0%}"]
+        if self.uncertain:
+            facts[0] += f", measured on only {self.rows}"
+        facts.append(f"{self.training_rows:,} training row{'' if self.training_rows == 1 else 's'}")
+        if self.taken_for:
+            facts.append(f"most often taken for {self.taken_for}")
+        return f"{self.name} ({'; '.join(facts)})"
+
+
+def by_class(target: Classes, labels: np.ndarray, guesses: np.ndarray) -> dict[str, np.ndarray]:
     """The mean over seeds. `guesses` has a leading axis of them."""
     seeds = [target.per_class(labels, each) for each in guesses]
     return {key: np.mean([seed[key] for seed in seeds], axis=0) for key in seeds[0]}
 
 
-def class_table(
-    scores: Mapping[str, np.ndarray], classes: Sequence[str], focus: int | None
-) -> Table:
-    """With many classes: the focus, and the weakest of those that occur."""
-    shown = list(range(len(classes)))
-    if len(classes) > LISTED_CLASSES:
-        shown.sort(key=lambda n: (n != focus, not scores["support"][n], scores["f1"][n]))
+def class_results(
+    target: Classes, labels: np.ndarray, guesses: np.ndarray, training_labels: np.ndarray
+) -> list[ClassResult]:
+    scores, truth = by_class(target, labels, guesses), target.memberships(labels)
+    trained = target.memberships(training_labels).sum(axis=0)
+    # For each pair of classes, the rows that miss the first and are wrongly given the second.
+    errors = [target.memberships(seed) - truth for seed in guesses]
+    swaps: Any = sum((error.minimum(0).T @ -error.maximum(0)).tocsr() for error in errors)
+    likeliest, counts = swaps.argmax(axis=1), swaps.sum(axis=1)
+    return [
+        ClassResult(
+            name,
+            float(scores["precision"][n]),
+            float(scores["recall"][n]),
+            float(scores["f1"][n]),
+            round(scores["support"][n]),
+            int(trained[n]),
+            target.classes[likeliest[n]] if counts[n] else "",
+        )
+        for n, name in enumerate(target.classes)
+    ]
+
+
+def weakest_first(results: Sequence[ClassResult]) -> list[ClassResult]:
+    """Classes of which no row was scored come last."""
+    return sorted(results, key=lambda result: (not result.rows, result.f1, -result.rows))
+
+
+def class_table(results: Sequence[ClassResult]) -> Table:
     rows = [
         [
-            classes[n],
-            *(f"{100 * scores[key][n]:.1f}" for key in SCORES),
-            f"{scores['support'][n]:,.0f}",
+            f"{result.name} †" if result.uncertain else result.name,
+            result.taken_for,
+            *(f"{100 * getattr(result, key):.1f}" if result.rows else "" for key in SCORES),
+            f"{result.rows:,}",
+            f"{result.training_rows:,}",
         ]
-        for n in shown[:LISTED_CLASSES]
+        for result in results
     ]
-    return Table(["Class", "Precision %", "Recall %", "F1 %", "Rows"], rows)
+    header = [
+        "Class",
+        "Taken for",
+        "Precision %",
+        "Recall %",
+        "F1 %",
+        "Rows scored",
+        "Training rows",
+    ]
+    return Table(header, rows, 2)
 
 
-def rare_classes(shares: np.ndarray, support: np.ndarray, focus: int | None) -> list[int]:
+def rare_classes(shares: np.ndarray, support: Sequence[int], focus: int | None) -> list[int]:
     rare = [
         n for n in np.argsort(shares, kind="stable").tolist() if shares[n] < RARE * shares.mean()
     ]
@@ -68,7 +127,7 @@ def precision_recall(
     percent(axes.yaxis)
     reading = (
         f"{positive.sum():,} validation rows are of this class. Higher and further right is "
-        "better. The star is where the best model's decision rule stands."
+        "better. The star is where the winner's decision rule stands, before any stated need."
     )
     return Figure(
         f"precision_recall_{number}", f"Precision and recall of {name}", reading, svg(axes)

@@ -11,16 +11,39 @@ from pipeline.reporting.charts import canvas, svg
 from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Quote, Table
 
 
-def _method(settings: Params) -> str:
+def _method(settings: Params, folds: int) -> str:
     dataset = settings.dataset
     if not dataset.file:
         return "All the reviews of a film are in one split, so validation's films are new ones."
+    shared = f"text or {dataset.group_column}" if dataset.group_column else "text"
+    if folds > 1 and dataset.time_column:
+        return (
+            f"The {folds} folds follow each other in {dataset.time_column}, after a first block "
+            "that only trains. Each fold is scored by a model that learnt from earlier rows alone."
+        )
+    if folds > 1:
+        return (
+            f"The training rows are cut into {folds} folds, which share no {shared}. Each fold is "
+            "scored by a model that learnt from the others. A row keeps its fold as the data grows."
+        )
     if dataset.time_column:
         said = f"The splits follow each other in {dataset.time_column}, with training first."
     else:
         said = "A row keeps its split as the data grows."
-    group = f" or {dataset.group_column}" * bool(dataset.group_column)
-    return f"{said} The splits that were cut share no text{group}."
+    return f"{said} The splits that were cut share no {shared}."
+
+
+def _places(summary: Mapping[str, Any], folds: int) -> dict[str, int]:
+    """Where each row of the files went. With folds, the validation rows are training rows."""
+    sizes = dict(summary["splits"])
+    places = {}
+    if folds > 1:
+        scored = places["trained on, and scored out of fold"] = sizes.pop("validation")
+        places["trained on, but too early to score"] = sizes.pop("train") - scored
+    places |= {f"the {split} split": count for split, count in sizes.items()}
+    files = summary["files"].values()
+    unusable = {fate: sum(file[fate] for file in files) for fate in ("empty", "unlabelled")}
+    return places | {f"left out: {why}": n for why, n in (unusable | summary["left_out"]).items()}
 
 
 def drift(settings: Params) -> str:
@@ -33,18 +56,16 @@ def drift(settings: Params) -> str:
     return "Rows that belong together may be in both. Give dataset.group_column or time_column."
 
 
-def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
+def accounts(settings: Params, summary: Mapping[str, Any], folds: int) -> list[Block]:
     files = summary["files"]
     fates = [fate for fate in files["training"] if any(file[fate] for file in files.values())]
     read = [[fate, *(f"{file[fate]:,}" for file in files.values())] for fate in fates[1:]]
     read.append(["all", *(f"{file['rows']:,}" for file in files.values())])
-    unusable = {x: sum(file[x] for file in files.values()) for x in ("empty", "unlabelled")}
-    places = {f"the {split} split": count for split, count in summary["splits"].items()}
-    places |= {f"left out: {why}": count for why, count in (unusable | summary["left_out"]).items()}
+    places = _places(summary, folds)
     went = [[place, f"{count:,}"] for place, count in places.items() if count]
     went.append(["all", f"{sum(places.values()):,}"])
 
-    notes = [_method(settings)]
+    notes = [_method(settings, folds)]
     if "shared with test" in fates:
         notes.append("Test is scored with and without the texts that the training file has too.")
     if merged := "; ".join(" = ".join(map(repr, names)) for names in summary["merged"][:20]):
@@ -64,9 +85,19 @@ def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
     ]
 
 
-def recipe_blocks(recipes: Mapping[str, Any], public: bool) -> list[Block]:
-    rows = [[name, f"{r['coverage']:.1%}", f"{r['texts_cut']:.1%}"] for name, r in recipes.items()]
-    blocks: list[Block] = [Table(["Input recipe", "Tokens that it knows", "Texts cut"], rows)]
+def recipe_blocks(settings: Params, recipes: Mapping[str, Any], public: bool) -> list[Block]:
+    rows = [
+        [
+            name,
+            ", ".join(model for model, kind in settings.models.items() if kind.input == name),
+            f"{recipe['coverage']:.1%}",
+            f"{settings.inputs[name].pad.length:,}",
+            f"{recipe['texts_cut']:.1%}",
+        ]
+        for name, recipe in recipes.items()
+    ]
+    header = ["Input recipe", "Read by", "Tokens that it knows", "Cuts at", "Texts cut"]
+    blocks: list[Block] = [Table(header, rows, 2)]
     if not public:
         return blocks
     blocks.append(Heading("One text through each recipe"))
@@ -81,7 +112,7 @@ def recipe_blocks(recipes: Mapping[str, Any], public: bool) -> list[Block]:
     return blocks
 
 
-def length_histogram(lengths: np.ndarray, limit: int) -> Figure:
+def length_histogram(lengths: np.ndarray, limit: int, model: str) -> Figure:
     axes = canvas("tokens", "validation texts", 3)
     most = int(np.quantile(lengths, 0.995)) + 1
     axes.hist(
@@ -92,7 +123,7 @@ def length_histogram(lengths: np.ndarray, limit: int) -> Figure:
     if limit <= most:
         axes.axvline(limit, color="#1b1f24", linestyle=":")
     reading = (
-        f"Texts are cut to {limit:,} tokens (dotted, if in range). The last bar holds all longer "
-        "texts."
+        f"In the recipe of {model}, which cuts them at {limit:,} tokens (dotted, if in range). The "
+        "last bar holds all longer texts."
     )
     return Figure("lengths", "Text lengths", reading, svg(axes))

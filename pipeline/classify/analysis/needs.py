@@ -1,9 +1,11 @@
 """What the terminal, the headline and the report say of a stated need."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipeline.reporting.document import Block, Heading, Paragraph, Table
+from pipeline.reporting.verdict import Need
 from pipeline.study.report import Results
 
 DELIVERED = {
@@ -49,6 +51,32 @@ def in_words(results: Results, name: str, focus: object) -> str:
         else:
             said.append("More rows to score would not be enough: it takes a better model.")
     return " ".join(said)
+
+
+def of_models(results: Results, names: Sequence[str], focus: object) -> dict[str, Need]:
+    """Empty without a need."""
+    return {
+        name: Need(meets(results, name), in_words(results, name, focus))
+        for name in names
+        if promises(results, name)
+    }
+
+
+def steps(results: Results, name: str) -> list[str]:
+    """What to do about each need that this model misses."""
+    said = []
+    for promise in promises(results, name):
+        if promise["met"]:
+            continue
+        if promise["rows"]:
+            step = f"Label more rows, until about {promise['rows']:,} are scored"
+        else:
+            step = "Improve the model, with more or cleaner labels"
+        # Rounded down, so that the value can be promised.
+        if (reachable := math.floor(100 * promise["promised"]) / 100) > 0:
+            step += f", or lower decision.min_{promise['key']} to {reachable}"
+        said.append(f"{step}.")
+    return said
 
 
 def section(results: Results, ranking: Sequence[str]) -> list[Block]:

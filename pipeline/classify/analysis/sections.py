@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.classify.params import Params
 from pipeline.classify.targets.names import metric_of
-from pipeline.reporting.document import Block, Heading, Paragraph, Table
+from pipeline.reporting.charts import percent, svg
+from pipeline.reporting.document import Block, Figure, Heading, Paragraph, Steps, Table
+from pipeline.reporting.metric import LOSS
 from pipeline.reporting.verdict import Comparison
 from pipeline.study.report import COSTS, Results
 
@@ -16,14 +18,31 @@ BOOK = {
     "book_lstm": 83.7,
 }
 SPLITS = {"validation": "Validation", "test": "Test", "test_unshared": "Test, unshared"}
-GATES = (
-    "A plain recurrent cell rewrites its whole state at every word. What it read early is "
-    "multiplied again and again until little is left, and so is the signal that would teach it to "
-    "remember. A gate is a learnt valve, between shut and open, that says how much of the old "
-    "state to keep. A GRU has one gate for keeping and one for consulting; an LSTM has three, for "
-    "forgetting, writing and reading a separate memory. Through an open gate, a memory passes "
-    "almost unchanged, and so does the teaching signal. The plots show how far back it gets."
-)
+
+
+def about(settings: Params, results: Results, name: str) -> str:
+    """What a model is, and what it costs."""
+    kind = settings.models[name]
+    said = f"{name}: {kind.describe(settings.inputs[kind.input])}"
+    if name in results.seconds and name in results.speeds:
+        said += (
+            f" On one core, it trains in {results.seconds[name]:,.1f} s and predicts "
+            f"{results.speeds[name]:,.0f} texts a second."
+        )
+    return said
+
+
+def table_note(settings: Params, validation: Comparison) -> Paragraph:
+    said = [f"The score is {validation.metric.name}"]
+    if len(settings.seeds) > 1:
+        seeds = ", ".join(map(str, settings.seeds))
+        said[0] += f", as the mean ± standard deviation over the seeds {seeds}"
+    said.append("Higher is better" if validation.metric.higher_is_better else "Lower is better")
+    said.append("Training is the mean time of one saved model on one core, with its word vectors")
+    if validation.cross_validated:
+        said[-1] += " and without its folds"
+    said.append("Frozen vectors are not counted as parameters")
+    return Paragraph(". ".join(said) + ".")
 
 
 def main_table(results: Results, comparisons: Mapping[str, Comparison]) -> Table:
@@ -45,9 +64,46 @@ def main_table(results: Results, comparisons: Mapping[str, Comparison]) -> Table
         x if (x := trivial.get(split)) is None else metric.number(x.mean()) for split in splits
     ]
     rows.append(["trivial rule", "", *(cell or "" for cell in cells), "0", "", ""])
-    unit = " %" * (metric.scale == "share")
+    unit = " %" if metric.scale == "share" else ""
     header = ["Model", "Standing", *(SPLITS[split] + unit for split in splits)]
     return Table([*header, *COSTS, "Texts a second"], rows, 2)
+
+
+def costs(results: Results, names: list[str]) -> list[Block]:
+    metric = results.metric
+
+    def against(cost: Mapping[str, float], label: str) -> str:
+        places = {
+            name: (cost[name], results.mean(name, "validation", metric.key))
+            for name in names
+            if name in cost
+        }
+        axes = results.chart.points(label, f"validation {metric.name}", places)
+        if metric.scale == "share":
+            percent(axes.yaxis)
+        return svg(axes)
+
+    better = "Higher" if metric.higher_is_better else "Lower"
+    return [
+        Figure(
+            "time",
+            "The score against training time",
+            f"{better} and further left is better.",
+            against(results.seconds, "seconds of one core"),
+        ),
+        Figure(
+            "speed",
+            "The score against inference speed",
+            f"From raw text to probabilities. {better} and further right is better.",
+            against(results.speeds, "texts a second on one core"),
+        ),
+    ]
+
+
+def next_steps(steps: Sequence[str]) -> list[Block]:
+    manual = "In rnnlab's manual, docs/improving.md shows how to get a better model."
+    listed = [Steps(steps)] if steps else []
+    return [Heading("What to do next"), *listed, Paragraph(manual)]
 
 
 def other_metrics(results: Results, ranking: list[str], metrics: Sequence[str]) -> Table:
@@ -62,48 +118,9 @@ def other_metrics(results: Results, ranking: list[str], metrics: Sequence[str]) 
 def model_lines(settings: Params, ranking: list[str], constant: str) -> list[Block]:
     kinds = {name: settings.models[name] for name in ranking}
     rows = [[name, kind.describe(settings.inputs[kind.input])] for name, kind in kinds.items()]
-    rows.append(
-        ["trivial rule", f"Reads no text, and always says {constant}: the best constant answer."]
-    )
+    trivial = f"Reads no text, and always says {constant}: the best constant answer on validation."
+    rows.append(["trivial rule", trivial])
     return [Heading("The models"), Table(["Model", "What it is"], rows, 2)]
-
-
-def decision(
-    settings: Params, results: Results, best: str, focus: Mapping[str, Mapping[str, float]]
-) -> list[Block]:
-    """`focus` has the focus class's scores by split."""
-    need = settings.decision
-    said = [
-        "Each model ships with calibrated probabilities and a decision rule, fitted on validation. "
-        "Validation's own scores come from five such fits, each of which left out the rows that "
-        "it scores."
-    ]
-    if wanted := need.min_precision or need.min_recall:
-        key = "precision" if need.min_precision else "recall"
-        got = "; ".join(
-            f"on {split}, precision {found['precision']:.1%} and recall {found['recall']:.1%}"
-            for split, found in focus.items()
-        )
-        said.append(
-            f"The rule aims at a {key} of {wanted:.1%} for {settings.verdict.focus}. "
-            f"{best} has, {got}."
-        )
-        if not focus["validation"]["recall"]:
-            said.append(
-                "No threshold reaches that, so the model never gives this class. Ask for less."
-            )
-    if need.min_accuracy:
-        got = "; ".join(
-            f"on {split}, it answers {results.mean(best, split, 'answered'):.1%} of the texts, "
-            f"{results.mean(best, split, 'answered_accuracy'):.1%} of them rightly"
-            for split in ("validation", "test")
-            if split in results.scores[best]
-        )
-        said.append(
-            f"{best} abstains so as to reach an accuracy of {need.min_accuracy:.1%}: {got}. All "
-            "other scores count its best guess for every text."
-        )
-    return [Heading("The decision rule"), *map(Paragraph, said)]
 
 
 def book_table(results: Results, names: list[str]) -> list[Block]:
@@ -129,10 +146,17 @@ def book_table(results: Results, names: list[str]) -> list[Block]:
 
 
 def learning(results: Results, names: list[str]) -> list[Block]:
-    rising = "Lines are means, and bands span the seeds. A line that still rises wants more epochs."
+    """Of the models that train in epochs."""
+    metric = metric_of(results.metric.key)  # the curves know no focus
+    improving = (
+        "Before calibration and the decision rule. Bands span the seeds. A line that still "
+        "improves at its end wants more epochs."
+    )
     turning = "A loss that turns upward means that the model has begun to memorise."
-    return [
-        Heading("Learning"),
-        results.curve("validation_accuracy", names, rising),
-        results.curve("validation_loss", names, turning),
+    logged = [
+        x for x in names if f"validation_{metric.key}" in results.models[x].records[0]["history"][0]
     ]
+    blocks: list[Block] = [Heading("Learning")]
+    if logged and metric.key != "log_loss":  # which is the second figure
+        blocks.append(results.curve("validation", metric, logged, improving))
+    return [*blocks, results.curve("validation", LOSS, names, turning)]
