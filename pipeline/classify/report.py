@@ -29,7 +29,9 @@ class Report:
         self.results.metric = self.objective.metric  # which knows the scores' spread
         self.books = [name for name in settings.models if is_book(name)]
         self.names = [name for name in settings.models if not is_book(name)] or self.books
-        scored: list[str] = [x for x in ("validation", "test") if x in self.results.scores[self.names[0]]]
+        scored: list[str] = [
+            x for x in ("validation", "test") if x in self.results.scores[self.names[0]]
+        ]
         self.labels = {split: splits.read_labels(split) for split in ["train", *scored]}
         self.comparisons = {split: self.compare(self.names, split) for split in scored}
         self.validation = self.comparisons["validation"]

@@ -34,11 +34,15 @@ class ClassResult(NamedTuple):
     def in_words(self) -> str:
         facts = [f"F1 {self.f1:.0%}"]
         if self.uncertain:
-            facts[0] += f", measured on only {self.rows}"
-        facts.append(f"{self.training_rows:,} training row{'' if self.training_rows == 1 else 's'}")
+            facts[0] += f", on only {_rows(self.rows)}"
+        facts.append(f"{_rows(self.training_rows)} to learn from")
         if self.taken_for:
             facts.append(f"most often taken for {self.taken_for}")
         return f"{self.name} ({'; '.join(facts)})"
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def by_class(target: Classes, labels: np.ndarray, guesses: np.ndarray) -> dict[str, np.ndarray]:

@@ -15,6 +15,7 @@ from pipeline.reporting.document import Block, Figure, Heading, Paragraph
 from pipeline.reporting.verdict import listed
 
 WEAKEST = 3  # classes that are named
+FEWEST = 5  # scored rows of a class, for any advice on it
 LAGGING = 0.1  # a class whose F1 is this far below the mean is worth a step of its own
 
 
@@ -50,7 +51,7 @@ class ClassViews(Views):
         return [*self.each_class(), *self.confusion(), *self.predictions()]
 
     def steps(self) -> list[str]:
-        scored = [x for x in class_figures.weakest_first(self.classes) if x.rows]
+        scored = [x for x in class_figures.weakest_first(self.classes) if x.rows >= FEWEST]
         if not scored or self.objective.focus is not None:
             return []
         if scored[0].f1 > np.mean([x.f1 for x in scored]) - LAGGING:
