@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.classify.data import imdb
-from pipeline.classify.data.own_files import read_labelled
+from pipeline.classify.data.own_files import read_files
 from pipeline.classify.data.preparing import prepare
 from pipeline.classify.data.rows import Row, twin_key
 from pipeline.classify.data.settings import Dataset, Split
@@ -41,15 +41,19 @@ def prepared(train, test=(), validation=(), **options):
     )
 
 
+def read(path, **options):
+    return read_files({"train": path}, Dataset(file=path.name, **options))["train"]
+
+
 def places(data):
     return {item.row.text: split for split, found in data.splits.items() for item in found}
 
 
 @given(ROWS, st.text(max_size=2))
-def test_splits_share_no_text_or_group_and_lose_no_row_or_class(rows, salt):
+def test_a_cut_tears_no_group_and_loses_no_row_or_class(rows, salt):
     rest, taken = ([item.row for item in split] for split in cut(items(rows), 0.3, salt))
     assert Counter(rest + taken) == Counter(rows)
-    assert not {row.text for row in rest} & {row.text for row in taken}
+    assert not {x.text for x in rest if not x.group} & {x.text for x in taken if not x.group}
     assert not {row.group for row in rest} & {row.group for row in taken} - {""}
     assert {x for row in rest for x in row.labels} == {x for row in rows for x in row.labels}
     assert Counter(taken) == Counter(item.row for item in cut(items(rows[::-1]), 0.3, salt)[1])
@@ -111,7 +115,7 @@ def test_a_time_split_judges_on_later_rows_of_new_groups(tmp_path):
         tmp_path / "a.csv", [*cells[::-1], ("", "", "", "total")], ("text", "label", "When", "user")
     )
     options = {"time_column": "when", "group_column": "user"}
-    data = prepared(read_labelled(path, Dataset(**options)), **options)
+    data = prepared(read(path, **options), **options)
     splits = [
         [item.row for item in data.splits[split]] for split in ("train", "validation", "test")
     ]
@@ -220,6 +224,5 @@ def test_every_form_of_several_labels_reads_alike(tmp_path):
     forms["joined.csv"] = {"label_separator": "|"}
     forms["flags.csv"] = {"text_column": ["title", "body"], "label_column": ["joy", "fear"]}
     for name, options in forms.items():
-        assert read_labelled(tmp_path / name, Dataset(**options)) == list(map(Row, sets, texts)), (
-            name
-        )
+        found = [Row(*row[:2]) for row in read(tmp_path / name, **options)]
+        assert found == list(map(Row, sets, texts)), name

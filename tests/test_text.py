@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from pipeline.classify.data import bulk_reader, imdb
 from pipeline.errors import UserError
 from pipeline.nets.backend import keras
+from pipeline.tagging.features import count_vocabularies
 from pipeline.text import tokenizer, vectors
 from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.text.sequences import Sequences, shuffled_batches, sorted_batches
-from pipeline.text.vocabulary import START, Vocabulary, count
+from pipeline.text.vocabulary import START, Vocabulary, count, countable
 
 ROWS = st.lists(st.lists(st.integers(1, 99), max_size=12), min_size=1, max_size=40)
 SIDES = st.sampled_from(["front", "back"])
@@ -103,6 +104,36 @@ def test_no_vocabulary_keeps_a_long_number():
     assert Vocabulary.rank(counts) == ["word", "123456"]
 
 
+@pytest.mark.parametrize(
+    "secret",
+    [
+        *("4111 1111 1111 1111", "4111-1111-1111-1111", "4111\xa01111\xa01111", "415.555.0172"),
+        *(
+            "+1 (415) 555\u20130172",
+            "030 / 123 45 67",
+            "123 - 45 - 6789",
+            "\uff10\uff19\uff10\uff0d\uff11\uff12\uff13\uff14",
+        ),
+        *("zelda.quibble@example.org", "o'hara+shop@mail.example.co.uk", "józef_k@example.pl"),
+        "zelda . quibble @ example . org",
+    ],
+)
+def test_no_vocabulary_keeps_a_piece_of_a_number_or_an_address(secret):
+    texts, public = [f"order 42 for {secret} today"] * 2, {"order", "42", "for", "today"}
+    for tokens in ("mixed", "words", "spaces"):
+        counts = bulk_reader.BulkReader(Filtering(tokens=tokens), Padding(), []).count(texts)
+        assert {word for word in counts if len(word) > 1} == public
+    sentences = list(map(str.split, texts))
+    for words in (count_vocabularies(sentences)["word"], Vocabulary.of(sentences).words):
+        assert {word for word in words if len(word) > 1} == public
+
+
+def test_a_vocabulary_of_characters_keeps_its_digits():
+    assert set(Vocabulary.of([list("12345678")]).words) == set("12345678")
+    reader = bulk_reader.BulkReader(Filtering(tokens="characters"), Padding(), [])
+    assert set(reader.count(["12345678"])) == set("12345678")
+
+
 @given(
     st.lists(
         st.text("abAB1 '.-_\n\x00\x1c", max_size=30)
@@ -120,9 +151,9 @@ def test_reading_in_bulk_gives_the_same_ids_and_counts(texts, tokens, unknown, c
         Padding(length=6, cut=cut),
         words,
     )
-    texts = [*texts, " ".join(map(str, range(700)))]  # enough runs for the table to grow
+    texts = [*texts, " ".join(f"w{n}" for n in range(700))]  # enough runs for the table to grow
     with mock.patch.multiple(bulk_reader, WORTH_IT=0):
         ours = bulk_reader.BulkReader(*recipe)(texts)
         counts = bulk_reader.BulkReader(*recipe).count(texts)
-    assert counts == Counter(token for x in texts for token in tokenizer.TOKENIZERS[tokens](x))
+    assert counts == count(map(tokenizer.TOKENIZERS[tokens], countable(texts, tokens)))
     assert list(map(list, ours)) == list(map(list, WordReader(*recipe)(texts)))

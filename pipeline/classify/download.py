@@ -12,7 +12,7 @@ def main() -> None:
     dataset = params.load(Params).dataset
     if dataset.file:
         paths = {split: user_file(name, key) for split, (key, name) in dataset.files().items()}
-        data = read_files(paths, dataset)
+        data = read_files(paths, dataset, other_columns=True)
     else:  # the test reviews are needed to take them out of the unlabelled ones
         more = ["test", "unlabelled"] if dataset.unlabelled else ["test"] if dataset.test else []
         data = imdb.load(["train", *more])

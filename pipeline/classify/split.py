@@ -1,13 +1,12 @@
-"""Stage `split`: splits that share no text or group, and an account of every row."""
+"""Stage `split`: splits and folds that share no text or group, and an account of every row."""
 
 from typing import Any
 
-import numpy as np
-
 from pipeline import params
 from pipeline.classify.data.preparing import prepare
-from pipeline.classify.data.rows import read_rows, short_keys
+from pipeline.classify.data.rows import BARE, read_rows, record_of
 from pipeline.classify.data.splits import split_path, write_columns
+from pipeline.classify.data.usefulness import require_useful
 from pipeline.classify.params import Params
 from pipeline.files import DATA, RAW, digest, write_bytes, write_json
 
@@ -16,19 +15,14 @@ def main() -> None:
     settings = params.load(Params)
     raw = {path.stem: read_rows(path) for path in RAW.glob("*.parquet")}
     data = prepare(raw, settings.dataset, settings.split)
-    for split, items in data.splits.items():
-        columns: dict[str, Any] = {"text": [item.row.text for item in items]}
-        columns[data.target.column] = data.target.cells([item.row.labels or () for item in items])
-        columns["key"] = short_keys([item.key for item in items])
-        columns["fold"] = [0 if split == "validation" else -1] * len(items)
-        columns["unit"] = [int.from_bytes(item.unit[:7]) for item in items]
-        if split == "test":
-            columns["shared"] = [item.key in data.shared for item in items]
-        write_columns(split_path(split), columns)
+    require_useful(data, settings.dataset, settings.split)
+    for split in data.splits:
+        write_columns(split_path(split), data.columns(split))
     write_json(DATA / "classes.json", data.target.classes)
-    seen = np.unique(short_keys([item.key for item in data.splits["train"]]))
-    write_bytes(DATA / "seen.bin", seen.tobytes())
-    validated = digest([(item.key.hex(), item.classes) for item in data.splits["validation"]])
-    write_json(DATA / "summary.json", data.summary | {"validation_rows": validated})
+    write_bytes(DATA / "seen.bin", record_of(item.key for item in data.splits["train"]))
+    scored: list[Any] = [(x.key[:BARE].hex(), x.classes) for x in data.splits["validation"]]
+    if (folds := settings.split.folds) > 1:
+        scored.append(folds)
+    write_json(DATA / "summary.json", data.summary | {"validation_rows": digest(scored)})
     sizes = ", ".join(f"{len(items):,} {split}" for split, items in data.splits.items() if items)
-    print(f"{len(data.target.classes)} classes; {sizes}.")
+    print(f"Rows: {sizes}." if folds == 1 else f"Rows: {sizes}; {folds} folds.")

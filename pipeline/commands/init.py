@@ -28,8 +28,25 @@ def init(
     literal_labels: Annotated[
         bool | None, Option("--literal-labels", help="Every different cell is one class.")
     ] = None,
+    target: Annotated[
+        Literal["classes", "score"] | None,
+        Option(help="What the label column holds.  [default: by its values]"),
+    ] = None,
+    decimal_mark: Annotated[
+        Literal[".", ","] | None, Option(help="Of scores, where 1.234 could be read two ways.")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        Option(min=1, max=10, help="Of cross-validation; 1 is a single split.  [default: by size]"),
+    ] = None,
+    split_column: Annotated[
+        str | None, Option(help="It marks each row as train, dev or test.")
+    ] = None,
     group_column: Annotated[str | None, Option(help="Keep each group in one split.")] = None,
     time_column: Annotated[str | None, Option(help="Train on the past.")] = None,
+    time_format: Annotated[
+        str | None, Option(help="Such as '%y.%m.%d', or 'number'.  [default: the one that fits]")
+    ] = None,
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
@@ -52,8 +69,12 @@ def init(
         label_column=label_column,
         label_separator=label_separator,
         literal_labels=literal_labels,
+        target=target,
+        decimal_mark=decimal_mark,
+        split_column=split_column,
         group_column=group_column,
         time_column=time_column,
+        time_format=time_format,
         day_first=day_first,
         encoding=encoding,
     )
@@ -61,11 +82,11 @@ def init(
     if files and not data:
         raise UserError("--validation and --test need --data. Name the training file too.")
     if not study:
-        making.init(folder, preset, files, dataset, verdict, pretrained)
-    elif dataset.keys() - {"encoding"} or verdict or preset != "default":
+        making.init(folder, preset, files, dataset, verdict, pretrained, folds)
+    elif dataset.keys() - {"encoding"} or verdict or folds or preset != "default":
         raise UserError("--study takes only files and --encoding. The rest is in its params.yaml.")
     else:
         making.add_study(folder, study, files, dataset, pretrained)
-    target = f" studies/{study}/dvc.yaml" if study else ""
+    stages = f" studies/{study}/dvc.yaml" if study else ""
     enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
-    print(f"Ready. Next: {enter}dvc repro{target}")
+    print(f"Ready. Next: {enter}dvc repro{stages}")

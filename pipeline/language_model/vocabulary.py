@@ -6,12 +6,13 @@ from pipeline.language_model.params import Params
 from pipeline.language_model.stream import Lexicon
 from pipeline.study.corpus import SPLITS
 from pipeline.text.tokenizer import TOKENIZERS
-from pipeline.text.vocabulary import MARKS, UNKNOWN, Vocabulary, count
+from pipeline.text.vocabulary import MARKS, UNKNOWN, Vocabulary, count, countable
 
 
 def main() -> None:
     settings = params.load(Params).vocabulary
-    counts = count(map(TOKENIZERS[settings.tokens], read_json(RAW / "train.json")))
+    texts = countable(read_json(RAW / "train.json"), settings.tokens)
+    counts = count(map(TOKENIZERS[settings.tokens], texts))
     del counts[MARKS[UNKNOWN]]  # prepared corpora have written the unknown token out already
     words = Vocabulary.rank(counts, settings.num_words, settings.min_count)
     lexicon = Lexicon(settings.tokens, words)

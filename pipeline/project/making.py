@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,15 @@ from ruamel.yaml import YAML
 
 from pipeline import params
 from pipeline.classify.data.own_files import read_files
-from pipeline.classify.data.preparing import prepare
 from pipeline.classify.params import Params
 from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.score import Score
 from pipeline.errors import UserError
 from pipeline.files import atomic, write_text
 from pipeline.params import edit_yaml, yaml_text
-from pipeline.project import choices
+from pipeline.project import choices, showing
 from pipeline.project.template import PRESETS, TEMPLATE, ignore_results
 from pipeline.study import dvc
-from pipeline.text.decoding import read_lines
 
 Files = Mapping[str, Path]  # by split: train, validation, test
 FILE_KEYS = {"train": "file", "validation": "validation_file", "test": "test_file"}
@@ -35,6 +35,7 @@ def init(
     dataset: Mapping[str, Any] | None = None,
     verdict: Mapping[str, Any] | None = None,
     pretrained: bool = True,
+    folds: int | None = None,
 ) -> None:
     """Files that exist are kept. Nothing is written until the data has been read without fault."""
     files, verdict = files or {}, dict(verdict or {})
@@ -42,7 +43,7 @@ def init(
         raise UserError("the imdb-best preset is for IMDB. Leave out --data or --preset.")
     if dataset and not files:
         raise UserError("the options for columns need --data. Name your file too.")
-    _require_room(folder, keep_parameters=not (files or verdict) and preset == "default")
+    _require_room(folder, keep_parameters=not (files or verdict or folds) and preset == "default")
     places = _places(folder, files)
     dataset = {
         key: x[0] if isinstance(x, list) and len(x) == 1 else x
@@ -52,10 +53,16 @@ def init(
     source = PRESETS / "imdb-best.yaml" if preset == "imdb-best" else TEMPLATE / "params.yaml"
     values = edit_yaml(source)
     if files:
-        values = _for_own_data(files, dataset, verdict, pretrained)
+        if preset == "quick":
+            dataset["limit"], folds = QUICK_ROWS, folds or 1
+        values = _for_own_data(files, dataset, verdict, pretrained, folds)
+    elif folds:
+        values["split"]["folds"] = folds
     values["verdict"].update(verdict)
     if preset == "quick":
         _make_quick(values)
+    if values["split"].get("folds", 1) > 1:
+        values["seeds"] = [0]  # each fold's training has a seed of its own
     _parsed(values)
 
     for name in ("config", ".gitignore"):
@@ -83,9 +90,10 @@ def add_study(
         raise UserError(f"the {study} study cuts its splits from one file. Give --data alone.")
     values["corpus"].update({"file" if has_one_file else split: x for split, x in places.items()})
     values["corpus"].update(corpus)
+    given = {"file" if has_one_file else split: str(path) for split, path in files.items()}
+    train = _read_corpus(study, values, given) if files else []
     if "encode" in values:
-        lines = read_lines(files["train"], values["corpus"]["encoding"]) if files else []
-        table = pretrained and choices.table_for([x.split()[0] for x in lines if x.strip()])
+        table = pretrained and choices.table_for([" ".join(tokens) for tokens, _ in train])
         values["encode"].update(table or {"start": "random", "model": None, "digest": None})
     if not (folder / "dvc.yaml").exists():
         init(folder)
@@ -96,16 +104,52 @@ def _parsed(values: Any) -> Params:
     return params.parse(Params, YAML(typ="safe").load(yaml_text(values)), "the options")
 
 
+def _read_corpus(study: str, values: Any, files: Mapping[str, str]) -> list[Any]:
+    """Read and show a study's files as its `download` stage will. Returns the training split."""
+    plain = YAML(typ="safe").load(yaml_text(values))
+    plain["corpus"] |= files
+    settings = params.parse(import_module(f"pipeline.{study}.params").Params, plain, "the options")
+    splits = import_module(f"pipeline.{study}.download").read(settings.corpus)
+    sizes = ", ".join(f"{len(splits[split]):,} {split}" for split in FILE_KEYS)
+    print(f"Read {sizes} examples. One of them: {str(splits['train'][0])[:200]}")
+    return list(splits["train"])
+
+
+def _implied_target(dataset: Mapping[str, Any], verdict: Mapping[str, Any]) -> str | None:
+    """The one that the options name, or that alone suits them."""
+    if "target" in dataset:
+        return str(dataset["target"])
+    if verdict.get("metric") in Score.metrics or "decimal_mark" in dataset:
+        return "score"
+    return "classes" if verdict or "literal_labels" in dataset else None
+
+
 def _for_own_data(
-    files: Files, dataset: Mapping[str, Any], verdict: dict[str, Any], pretrained: bool
+    files: Files,
+    dataset: Mapping[str, Any],
+    verdict: dict[str, Any],
+    pretrained: bool,
+    folds: int | None,
 ) -> Any:
     values = edit_yaml(PRESETS / "own-data.yaml")
     values["dataset"].update(dataset)
+    values["split"]["folds"] = folds or 1
+    target = _implied_target(dataset, verdict)
+    values["dataset"]["target"] = target or "classes"
     settings = _parsed(values)
-    data = prepare(read_files(files, settings.dataset), settings.dataset, settings.split)
-    Objective.of(data.target, "accuracy", verdict.get("focus"))
+    raw = read_files(files, settings.dataset)
+    if not target and choices.target_for(raw["train"], settings.dataset) == "score":
+        values["dataset"]["target"] = "score"
+        settings = _parsed(values)
+        raw = read_files(files, settings.dataset)
+    data, choice = choices.split_for(raw, settings.dataset, settings.split, folds)
+    print(*showing.account(data, settings.dataset), *filter(None, [choice]), sep="\n")
+    values["split"]["folds"] = data.summary["folds"]
+    values["dataset"]["test"] = bool(data.splits["test"])
     if "metric" not in verdict:
-        verdict["metric"] = "macro_f1" if "focus" in verdict else choices.metric_for(data)
+        by_data = "focus" not in verdict or settings.dataset.target == "score"
+        verdict["metric"] = choices.metric_for(data, settings.dataset) if by_data else "macro_f1"
+    Objective.of(data.target, verdict["metric"], verdict.get("focus"))
     if not pretrained:
         print("The networks will learn from scratch, with no pretrained table.")
     elif table := choices.table_for([item.row.text for item in data.splits["train"]]):

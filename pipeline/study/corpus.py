@@ -11,6 +11,7 @@ from pipeline.params import Section
 from pipeline.text.decoding import Encoding, read_lines
 
 T = TypeVar("T")
+Splits = dict[str, list[Any]]
 SPLITS = ("train", "validation", "test")
 
 
@@ -30,9 +31,9 @@ class Corpus(Section):
         return {f"corpus.{split}": name for split in SPLITS if (name := getattr(self, split))}
 
 
-def save_corpus(
+def read_corpus(
     corpus: Corpus, public: Callable[[str], bytes], parse: Callable[[str, Iterable[str]], list[Any]]
-) -> None:
+) -> Splits:
     """`parse` turns a file's name and lines into sentences."""
     splits = {}
     for split in SPLITS:
@@ -53,6 +54,10 @@ def save_corpus(
         raise UserError(
             f"{corpus.train} has too few sentences to hold any out. It needs three or more."
         )
+    return splits
+
+
+def save_corpus(splits: Splits) -> None:
     for split, sentences in splits.items():
         write_json(RAW / f"{split}.json", sentences, indent=None)
 

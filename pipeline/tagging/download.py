@@ -1,7 +1,8 @@
 """Stage `download`: the Broad Twitter Corpus (Derczynski et al., 2016), or the user's files."""
 
 from pipeline import params
-from pipeline.study.corpus import save_corpus
+from pipeline.errors import UserError
+from pipeline.study.corpus import Corpus, Splits, read_corpus, save_corpus
 from pipeline.tagging.conll import read_conll
 from pipeline.tagging.params import Params
 from pipeline.text import sources
@@ -21,5 +22,12 @@ def broad_twitter_corpus(split: str) -> bytes:
     return sources.public_file(URL + FILES[split][0], FILES[split][1])
 
 
+def read(corpus: Corpus) -> Splits:
+    splits = read_corpus(corpus, broad_twitter_corpus, read_conll)
+    if all(tag == "O" for _, tags in splits["train"] for tag in tags):
+        raise UserError(f"{corpus.train} has no entity. Its last column needs tags such as B-PER.")
+    return splits
+
+
 def main() -> None:
-    save_corpus(params.load(Params).corpus, broad_twitter_corpus, read_conll)
+    save_corpus(read(params.load(Params).corpus))

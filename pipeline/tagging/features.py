@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.text.pretrained import TABLE, TOKENIZER, TokenTable
 from pipeline.text.recipe import Padding
 from pipeline.text.sequences import Sequences
-from pipeline.text.vocabulary import Vocabulary, count
+from pipeline.text.vocabulary import Vocabulary, count, public_tokens
 
 KINDS = ("word", "shape", "prefix", "suffix")
 MOST_LETTERS = 24
@@ -27,7 +27,7 @@ def describe(token: str) -> tuple[str, ...]:
 
 def count_vocabularies(sentences: Sequence[Sequence[str]]) -> dict[str, list[str]]:
     counts = {kind: Counter[str]() for kind in (*KINDS, "letters")}
-    for token, times in count(sentences).items():
+    for token, times in count(map(public_tokens, sentences)).items():
         for kind, value in zip(KINDS, describe(token), strict=True):
             counts[kind][value] += times
         for letter in token:

@@ -1,164 +1,158 @@
-"""A column of dates as people write them, as numbers in the order of time."""
+"""A column of dates as numbers in the order of time. One format must fit it all, and no other."""
 
 import datetime
+import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from dateutil import parser
 
 from pipeline.errors import UserError
+from pipeline.text.numbers import Place
 
-NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?"
+NUMBER = "number"  # the format of a column whose numbers are in the order of time as they stand
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
-YEAR_FIRST = re.compile(
-    r"(?<![\d:./+-])(\d{4})[-./ 年년] ?(\d\d?)[-./ 月월] ?(\d\d?)(?![\d:])[.日일]?"
+# These are tried on a date's fields, once the clock and the separators are taken out.
+DAY_FIRST = ["%d %m %Y", "%d %m %y", "%d %b %y"]
+MONTH_FIRST = ["%m %d %Y", "%m %d %y", "%b %d %y"]
+CLEAR = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%Y %m", "%m %Y", "%b %Y", "%Y %b"]
+YEAR_FIRST = ["%y %m %d", "%y %b %d"]
+DIGITS = {"%Y": 4, "%y": 2, "%m": 2, "%d": 2}
+CLOCK = re.compile(
+    r"(?:T|\bat )?(?<!\d)"
+    r"(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\b\.?)?|\d\d? ?[AaPp][Mm]\b)"
+    r"((?: ?(?:Z|[A-Z]{1,3}T|UTC)\b)?(?: ?[-+]\d\d?:?(?:\d\d)?\b(?![-./]))?)(?: \(.*\))?"
 )
-YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)[-./ ] ?(\d\d?)[-./ ] ?(\d{4}|\d\d)(?![\d:])")
-RESPELLINGS = [
-    (re.compile(pattern), spelling)
-    for pattern, spelling in [
-        (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?=$|[T ]|\d{6}$)", r"\1-\2-\3 "),
-        (r"^([0-3]\d)([0-3]\d)((?:19|20)\d\d)$", r"\1/\2/\3"),
-        (r"^([12]\d{3})$", r"\1-01-01"),
-        (r"^(\d{4})[-/](\d\d?)$", r"\1-\2-01"),
-        (r"^(\d\d?)[-./](\d{4})$", r"\2-\1-01"),
-        (r"(?:GMT|UTC)([-+][\d:]+)(?: \(.*\))?$", r"\1"),  # dateutil would turn the sign around
-    ]
-]
-# Numbers that are dates, and some of them out of order as numbers: 20240103, 03012024, 12.2023.
-DATE_IN_DIGITS = (
-    r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?|([0-3]\d[0-3]\d|(0?[1-9]|1[0-2])\.)(19|20)\d\d"
+WEEKDAY = re.compile(
+    r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|[年月日년월일]", re.I
 )
 ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
-NO_YEAR = datetime.datetime(4, 1, 1)  # dateutil fills gaps from this, or else from today
-OPTIONS = "--day-first or --month-first (dataset.day_first: true or false in params.yaml)"
+EARLIEST = datetime.datetime(1700, 1, 1, tzinfo=datetime.UTC).timestamp()
+EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+OPTION = "--time-format (dataset.time_format)"
 
-Place = Callable[[str], str]  # where a value first stands, for a message
 
-
-def read_times(cells: Sequence[str], day_first: bool | None, where: str) -> np.ndarray:
+def read_times(
+    cells: Sequence[str], place: Place, time_format: str | None, day_first: bool | None
+) -> np.ndarray:
     """Seconds since 1970 in UTC, which a time with no zone is taken to be in.
 
-    A column of plain numbers, such as years, Unix times or Excel's serials, stays as it is.
+    Plain numbers, such as years or Excel's serials, stay as they are.
     """
     codes, distinct = pd.factorize(pd.Series(cells, dtype="str").str.strip())
     values = pd.Series(distinct)
 
-    def place(value: str) -> str:
-        row = np.argmax(codes == distinct.get_loc(value)) + 1
-        return f"{where}, data row {row}: {value[:60]!r}"
+    def cell(index: int) -> str:
+        return f"{place(int(np.argmax(codes == index)))}: {values[index][:60]!r}"
 
-    if (values == "").any():
-        raise UserError(f"{place('')} is empty. Give the row a date, or remove it.")
-    numbers = values.str.fullmatch(NUMBER)
-    if numbers.all() and not values.str.fullmatch(DATE_IN_DIGITS).all():
-        return values.to_numpy(dtype=np.float64)[codes]
-
-    seconds = _iso(values)
-    left = np.flatnonzero(np.isnan(seconds))
-    spelt = {value: _respelt(value) for value in values.iloc[left].tolist()}
-    day_first = _order(spelt, day_first, place)
-    texts = [_year_first(text, day_first) for text in spelt.values()]
-    seconds[left] = _iso(pd.Series(texts, dtype="str"))
-    for index, value, text in zip(left, spelt, texts, strict=True):
-        if np.isnan(seconds[index]):
-            try:
-                seconds[index] = _in_words(text)
-            except (ValueError, ArithmeticError):
-                raise UserError(
-                    f"{place(value)} cannot be read as a date. Write it as 2024-01-31, or as "
-                    "2024-01-31 17:00+01:00."
-                ) from None
-    return seconds[codes]
-
-
-def _iso(values: pd.Series) -> np.ndarray:
-    """NaN for any other spelling: left to itself, pandas also reads "now" and "today"."""
-    times = pd.to_datetime(
-        values.where(values.str.fullmatch(ISO)), format="ISO8601", utc=True, errors="coerce"
-    )
-    moments = times.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-
-
-def _respelt(value: str) -> str:
-    value = " ".join(value.split()).replace(" - ", " ")
-    for pattern, spelling in RESPELLINGS:
-        if pattern.search(value):
-            return pattern.sub(spelling, value)
-    return value
-
-
-def _year_last(text: str) -> re.Match[str] | None:
-    return None if YEAR_FIRST.search(text) else YEAR_LAST.search(text)
-
-
-def _order(spelt: dict[str, str], day_first: bool | None, place: Place) -> bool:
-    """Whether days come first, going by the dates that can be read only one way."""
-    shows: dict[bool | None, str] = {}  # the first value that shows each order, or neither
-    for value, text in spelt.items():
-        if found := _year_last(text):
-            first, second = int(found[1]), int(found[2])
-            if first != second and 1 <= min(first, second) <= 12 and max(first, second) <= 31:
-                shows.setdefault(first > 12 if max(first, second) > 12 else None, value)
-    if True in shows and False in shows:
+    if (empty := np.flatnonzero(values == "")).size:
+        raise UserError(f"{cell(empty[0])} is empty. Give the row a date, or remove it.")
+    readings = {time_format: _as(values, time_format)} if time_format else _all(values, day_first)
+    fitting = {name: times for name, times in readings.items() if np.isfinite(times).all()}
+    if not fitting:
+        nearest = max(readings.values(), key=lambda times: np.isfinite(times).sum())
         raise UserError(
-            f"{place(shows[True])} has the day first, but {place(shows[False])} has the month "
-            "first. Write all dates one way, such as 2024-01-31."
+            f"{cell(np.flatnonzero(~np.isfinite(nearest))[0])} does not fit "
+            f"{time_format or 'one format or unit with the other times'}. Write them all one way, "
+            f"such as 2024-01-31 17:00, or give {OPTION}: a format such as '%d.%m.%Y', or "
+            f"'{NUMBER}' if a greater number is always later."
         )
-    if day_first is None:
-        if list(shows) == [None]:
+    (first, times), *others = fitting.items()
+    for second, other in others:
+        if (differing := np.flatnonzero(times != other)).size:
+            mark = "".join(re.findall(r"\W", values[differing[0]])[:1])
             raise UserError(
-                f"{place(shows[None])} could have the day or the month first. Say which with "
-                f"{OPTIONS}."
+                f"{cell(differing[0])} could be '{first.replace(' ', mark)}' or "
+                f"'{second.replace(' ', mark)}'. Say which with {OPTION}, or with --day-first or "
+                "--month-first (dataset.day_first)."
             )
-        return True in shows
-    if (not day_first) in shows:
-        raise UserError(
-            f"{place(shows[not day_first])} cannot have the {'day' if day_first else 'month'} "
-            f"first. Correct the date, or the choice of {OPTIONS}."
-        )
-    return day_first
+    return times[codes]
 
 
-def _year_first(text: str, day_first: bool) -> str:
-    """With a date in digits moved to the front as ISO. It is empty if there is no such day."""
-    if found := YEAR_FIRST.search(text):
-        year, month, day = map(int, found.groups())
-    elif found := YEAR_LAST.search(text):
-        month, day, year = map(int, found.groups())
-        month, day = (day, month) if day_first else (month, day)
-        year = _Calendar.convertyear(year)
-    else:  # without a month's name, dateutil would guess at the order
-        return text if any(map(CALENDAR.month, re.findall("[A-Za-z]+", text))) else ""
+def _as(values: pd.Series, time_format: str) -> np.ndarray:
+    """NaN where the format does not fit."""
+    if time_format == NUMBER:
+        return np.asarray(pd.to_numeric(values, errors="coerce"), np.float64)
+    dated = values.where(values.str.contains(r"\d"))  # pandas would read "now" and "today"
     try:
-        date = datetime.date(year, month, day)
-    except ValueError:
-        return ""
-    return f"{date} {text[: found.start()]}{text[found.end() :].strip()}".strip()
+        times = pd.to_datetime(dated, format=time_format, utc=True, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise UserError(f"{time_format!r} is no time format ({error}). Correct {OPTION}.") from None
+    moments = times.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+    return np.asarray((moments - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
-class _Calendar(parser.parserinfo):
-    @staticmethod
-    def convertyear(year: int, century_specified: bool = False) -> int:
-        """Two digits mean 1969 to 2068, as in POSIX. dateutil's own rule moves with the years."""
-        return year if year > 99 else year + (1900 if year >= 69 else 2000)
+def _all(values: pd.Series, day_first: bool | None) -> dict[str, np.ndarray]:
+    """The column under each format that it might have."""
+    iso = _as(values.where(values.str.fullmatch(ISO), ""), "ISO8601")
+    if np.isfinite(iso).all():
+        return {"ISO8601": iso}
+    orders = {None: DAY_FIRST + MONTH_FIRST + YEAR_FIRST, True: DAY_FIRST, False: MONTH_FIRST}
+    width = max(map(len, values))
+    dates, clocks = zip(*(_date_and_clock(value, width) for value in values.tolist()), strict=True)
+    codes, distinct = pd.factorize(pd.Series(dates, dtype="str"))
+    readings = {}
+    for name in CLEAR + orders[day_first]:
+        days = _as(_cut_as(pd.Series(distinct), name), name)
+        readings[name] = np.where(days >= EARLIEST, days, np.nan)[codes] + clocks
+    if max(np.isfinite(times).mean() for times in readings.values()) <= 0.5:
+        readings[NUMBER] = _plain_numbers(values)
+    return readings
 
 
-CALENDAR = _Calendar()
+def _date_and_clock(value: str, width: int) -> tuple[str, float]:
+    """The date's fields with spaces between them, and the seconds since that date began in UTC."""
+    if value.isdecimal() and width % 2 == 0:
+        value = value.zfill(width)  # as a number, 01022024 has lost its first digit
+    if found := re.fullmatch(r"(\d{8})[T _]?(\d\d)(\d\d)(\d\d)?(Z?)", value):
+        value = f"{found[1]} {found[2]}:{found[3]}:{found[4] or '00'}"
+    seconds = 0.0
+    if found := CLOCK.search(value):
+        value, seconds = value.replace(found[0], " "), _clock(found[1], found[2])
+    fields = re.findall(r"\d+|[^\W\d]+", WEEKDAY.sub(" ", value))
+    return " ".join(x if x.isdecimal() else x[:3] for x in fields), seconds
 
 
-def _zone(name: str | None, offset: int | None) -> int:
-    if offset is None and name and name not in ZONES:
-        raise ValueError(name)
-    return ZONES.get(name or "", 0) * 3600 if offset is None else offset
+def _cut_as(dates: pd.Series, time_format: str) -> pd.Series:
+    """With a run of digits cut into the format's fields, if it has just their length."""
+    widths = [DIGITS.get(field, 0) for field in time_format.split()]
+    run = "".join(rf"(\d{{{width}}})" for width in widths)
+    return dates.str.replace(
+        f"^{run}$", " ".join(rf"\{n + 1}" for n in range(len(widths))), regex=True
+    )
 
 
-def _in_words(text: str) -> float:
-    moment = parser.parse(text, CALENDAR, default=NO_YEAR, tzinfos=_zone)
-    if moment.year == NO_YEAR.year:
-        raise ValueError(text)
-    return moment.timestamp()
+@functools.lru_cache(maxsize=200_000)
+def _clock(clock: str, zone: str) -> float:
+    zone = re.sub(r"(GMT|UTC) ?(?=[-+])", "", zone).strip()  # dateutil would turn the sign around
+    if zone in ZONES:
+        zone = f"{ZONES[zone]:+03d}00"
+    if zone in ("", "Z", "GMT", "UTC") or zone[0] in "-+":
+        with suppress(ValueError, ArithmeticError):
+            return parser.parse(f"{clock} {zone}", default=EPOCH).timestamp()
+    return np.nan
+
+
+def _plain_numbers(values: pd.Series) -> np.ndarray:
+    """NaN for one that may be a date, such as 24.10, or whose unit differs from the others'."""
+    numbers = _as(values, NUMBER)
+    if not np.isfinite(numbers).all():
+        return numbers
+    doubtful = (numbers < 10_000) & values.str.contains(r"\.\d*[1-9]").to_numpy(bool)
+    if (largest := numbers.max()) >= 1e7:
+        doubtful |= numbers < largest / 10
+    while numbers.max() >= 1e11:  # Unix times in milliseconds, or finer
+        numbers = numbers / 1000
+    return np.where(doubtful, np.nan, numbers)
+
+
+def written(times: Sequence[float]) -> list[str]:
+    """Times of one column, for a person to check."""
+    if not 1e8 <= max(map(abs, times)) < 1e12:
+        return [f"{time:.15g}" for time in times]
+    moments = np.array(times).astype("datetime64[s]")
+    return [str(moment).replace("T", " ").removesuffix(" 00:00:00") for moment in moments]

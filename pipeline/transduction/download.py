@@ -9,7 +9,8 @@ import numpy as np
 
 from pipeline import params
 from pipeline.errors import UserError
-from pipeline.files import RAW, user_file, write_json
+from pipeline.files import user_file
+from pipeline.study.corpus import Splits, save_corpus
 from pipeline.text import sources
 from pipeline.text.decoding import read_lines
 from pipeline.text.tables import read_table
@@ -43,7 +44,7 @@ def read_pairs(corpus: Pairs) -> Located:
     table = read_table(path, corpus.columns, corpus.encoding)
     return (
         (f"{corpus.file}, data row {n}", [row[c] for c in table.columns])
-        for n, row in enumerate(table.rows, 1)
+        for n, row in table.numbered
     )
 
 
@@ -67,14 +68,15 @@ def group(corpus: Pairs, pairs: Located) -> list[tuple[list[str], list[list[str]
     return [(list(source), targets) for source, targets in sorted(variants.items())]
 
 
-def main() -> None:
-    corpus = params.load(Params).corpus
+def read(corpus: Pairs) -> Splits:
     words = group(corpus, read_pairs(corpus))
     if len(words) < 10:
         raise UserError(f"{corpus.file} has {len(words)} different sources. It needs ten or more.")
     words = [words[n] for n in np.random.default_rng(corpus.seed).permutation(len(words))]
     test, validation = (min(size, len(words) // 10) for size in (corpus.test, corpus.validation))
     held = test + validation
-    splits = {"test": words[:test], "validation": words[test:held], "train": words[held:]}
-    for split, entries in splits.items():
-        write_json(RAW / f"{split}.json", entries, indent=None)
+    return {"test": words[:test], "validation": words[test:held], "train": words[held:]}
+
+
+def main() -> None:
+    save_corpus(read(params.load(Params).corpus))

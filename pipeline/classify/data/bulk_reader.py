@@ -1,37 +1,33 @@
 """Reading many texts at once. The rule for tokens stays the tokenizer's; it is only asked less."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from pipeline.text.recipe import WordReader
-from pipeline.text.sequences import Sequences
-from pipeline.text.vocabulary import count
+from pipeline.text.sequences import Sequences, chunks
+from pipeline.text.vocabulary import count, countable
 
 READ_AT_ONCE = 16_384  # texts; the more, the fewer of their runs are new
 WORTH_IT = 200_000  # characters
 
 
-def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    remaining = iter(texts)
-    while chunk := list(itertools.islice(remaining, READ_AT_ONCE)):
-        yield chunk
-
-
 class BulkReader(WordReader):
     def __call__(self, texts: Iterable[str]) -> Sequences:
         plainly = super().__call__
-        parts = [self._by_runs(x) if self._runs_pay(x) else plainly(x) for x in chunks(texts)]
+        parts = [
+            self._by_runs(x) if self._runs_pay(x) else plainly(x)
+            for x in chunks(texts, READ_AT_ONCE)
+        ]
         return (
             parts[0] if len(parts) == 1 else Sequences.joined([x for part in parts for x in part])
         )
 
     def count(self, texts: Iterable[str]) -> Counter[str]:
-        """How often each token occurs, whether the vocabulary has it or not."""
+        """How often each token occurs outside long numbers and e-mail addresses."""
         counts: Counter[str] = Counter()
-        for chunk in chunks(texts):
+        for chunk in chunks(countable(texts, self.filtering.tokens), READ_AT_ONCE):
             if not self._runs_pay(chunk):
                 counts.update(count(map(self.tokenize, chunk)))
                 continue

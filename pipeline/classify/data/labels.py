@@ -1,22 +1,26 @@
-"""From cells to labels: one or several a row, and which spellings are one class."""
+"""The classes of a label column, and the columns that hold something else."""
 
-import ast
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 
+from pipeline.classify.data.label_cells import LITERAL
 from pipeline.classify.data.rows import Row
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.targets.names import class_key, shown
 from pipeline.errors import UserError
+from pipeline.text import tokenizer
+from pipeline.text.numbers import is_number
+from pipeline.text.vocabulary import ADDRESS, LONG_NUMBER
 
-Labels = tuple[str, ...] | None
 MOST_CLASSES = 2000
-YES, NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
-LITERAL = "If each different cell is a class, give --literal-labels (dataset.literal_labels)."
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?")
+COMMON = 3  # different texts that make a label an established class
+SENTENCE = 5  # words
+_PHONE = re.compile(r"\+\d[\d ().-]{7,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{1,4}[ /-][\d -]{6,}")
+
+
+def scores_of(rows: Iterable[Row]) -> list[float]:
+    return [float(name) for row in rows for name in row.labels or ()]
 
 
 def spellings(rows: Iterable[Row]) -> dict[str, list[str]]:
@@ -36,43 +40,40 @@ def is_multi_label(rows: Iterable[Row], layout: Layout) -> bool:
     )
 
 
-def from_cells(cells: Sequence[tuple[str, ...]], layout: Layout, where: str) -> list[Labels]:
-    """Each row's labels, from its cells in the label columns."""
-    if len(layout.label_column) > 1:
-        meanings = {row: _from_flags(row, layout.label_column, where) for row in set(cells)}
-    else:
-        meanings = {row: _from_cell(row[0], layout) for row in set(cells)}
-    return [meanings[row] for row in cells]
+def refuse_private(files: Mapping[str, Sequence[Row]], layout: Layout) -> None:
+    """Class names go to git and MLflow, so a text, an address or a number must not become one.
 
+    A rare label is judged beside the established ones, which may well be long.
+    """
+    texts: dict[str, set[str]] = defaultdict(set)
+    first: dict[str, tuple[str, Row]] = {}
+    for file, rows in files.items():
+        for row in rows:
+            for name in row.labels or () if row.usable else ():
+                first.setdefault(name, (file, row))
+                if len(found := texts[class_key(name)]) < COMMON:
+                    found.add(row.text)
+    common = {key for key, found in texts.items() if len(found) >= COMMON}
+    longest, numbered = max(map(len, common), default=0), any(map(LONG_NUMBER.search, common))
 
-def _from_flags(cells: Sequence[str], names: Sequence[str], where: str) -> Labels:
-    flags = list(map(class_key, cells))
-    for name, flag in zip(names, flags, strict=True):
-        if flag not in YES | NO:
+    for name, (file, row) in first.items():
+        contact = ADDRESS.search(name) or _PHONE.fullmatch(name.strip())
+        fault, fix = "", "Correct or remove the row; its cells may be swapped."
+        if contact and not (layout.literal_labels and common):
+            fault, fix = "is an e-mail address or a phone number", f"{fix} {LITERAL}"
+        elif class_key(name) in common:
+            continue
+        elif class_key(row.text.split(layout.label_separator or "\0")[0]) in common:
+            fault = "stands where a text should, and the row's text is a class"
+        elif LONG_NUMBER.search(name) and not numbered:
+            fault = "holds a long number, as no other class does"
+        elif len(name) > 2 * longest and sum(map(str.isalnum, tokenizer.mixed(name))) >= SENTENCE:
+            fault = "looks like a text, not a class"
+        if fault:
             raise UserError(
-                f"{where}: column {name!r} holds {flag[:40]!r}. With several label columns, each "
-                "holds 0 or 1. Fix the cell, or name one label column."
+                f"{file}, data row {row.number}: the label {name[:40]!r} {fault}. Class names are "
+                f"stored in git and MLflow. {fix}"
             )
-    chosen = tuple(name for name, flag in zip(names, flags, strict=True) if flag in YES)
-    return chosen if any(flags) else None
-
-
-def _from_cell(cell: str, layout: Layout) -> Labels:
-    names = None if layout.literal_labels else _listed(cell.strip())
-    if names is None and layout.label_separator:
-        names = cell.split(layout.label_separator)
-    if names is None:
-        return (cell,) if class_key(cell) else None
-    return tuple({class_key(name): name.strip() for name in names if class_key(name)}.values())
-
-
-def _listed(cell: str) -> list[str] | None:
-    """A list as JSON writes it, or as pandas writes one into a CSV."""
-    for parse in (json.loads, ast.literal_eval) if cell.startswith("[") else ():
-        with suppress(ValueError, SyntaxError, RecursionError, TypeError):
-            if isinstance(found := parse(cell), list):
-                return [str(name) for name in found if name is not None]
-    return None
 
 
 def check_classes(rows: Sequence[Row], layout: Layout) -> None:
@@ -80,7 +81,7 @@ def check_classes(rows: Sequence[Row], layout: Layout) -> None:
     classes, column = spellings(rows), layout.label_column[0]
     if not (layout.literal_labels or is_multi_label(rows, layout)):
         _refuse_scores(list(classes), len(rows), column)
-        _refuse_joined(list(classes), column)
+        _refuse_joined([names[0] for names in classes.values()], column)
     if len(classes) < 2:
         found = "no row with both a text and a label"
         if classes:
@@ -93,27 +94,38 @@ def check_classes(rows: Sequence[Row], layout: Layout) -> None:
         )
 
 
-def _refuse_scores(keys: Sequence[str], rows: int, column: str) -> None:
+def looks_like_scores(keys: Sequence[str], rows: int) -> bool:
     """Stars and half stars are classes. Many fine or seldom repeated numbers are not."""
-    numbers = [key for key in keys if _NUMBER.fullmatch(key)]
+    numbers = [key for key in keys if is_number(key)]
     fine = any(re.search(r"[.,](?!50*$)\d*[1-9]", key) for key in numbers)
     scattered = len(numbers) > 25 and rows < 3 * len(numbers)
-    if len(numbers) > max(11, 0.9 * len(keys)) and (fine or scattered):
+    return len(numbers) > max(11, 0.9 * len(keys)) and (fine or scattered)
+
+
+def _refuse_scores(keys: Sequence[str], rows: int, column: str) -> None:
+    if looks_like_scores(keys, rows):
         raise UserError(
-            f"column {column!r} looks like scores, not classes: it has {len(numbers):,} different "
-            f"numbers, such as {' and '.join(numbers[:2])}. Cut them into a few classes, or name "
-            f"another column. {LITERAL}"
+            f"column {column!r} looks like scores, not classes: it has {len(keys):,} different "
+            f"values, such as {' and '.join(keys[:2])}. Give --target score (dataset.target), or "
+            f"name another column. {LITERAL}"
         )
 
 
-def _refuse_joined(keys: Sequence[str], column: str) -> None:
-    known = set(keys)
-    for separator in ",;|":
-        for key in keys:
-            if separator in key and known & set(map(class_key, key.split(separator))):
+def _refuse_joined(names: Sequence[str], column: str) -> None:
+    """A usual separator needs one known class beside it. Others need all: "not spam" is fine."""
+    known = set(map(class_key, names))
+    for name in names:
+        marks = re.findall(r"[\W_]+", name.strip()) + re.findall(r"[,;|#]| and ", name)
+        for separator in dict.fromkeys(
+            mark if mark == " and " else mark.strip() or mark for mark in marks
+        ):
+            pieces = set(map(class_key, name.split(separator))) - {""}
+            usual = separator in (",", ";", "|", "#")
+            joined = bool(pieces & known) if usual else pieces <= known and not is_number(name)
+            if len(pieces) > 1 and joined:
                 raise UserError(
-                    f"column {column!r} looks like several labels a row, as in {key[:60]!r}. If "
-                    f"it is, give --label-separator '{separator}' (dataset.label_separator). "
+                    f"column {column!r} looks like several labels a row, as in {name[:60]!r}. If "
+                    f"it is, give --label-separator {separator!r} (dataset.label_separator). "
                     f"{LITERAL}"
                 )
 

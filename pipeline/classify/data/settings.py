@@ -25,8 +25,16 @@ class Layout(Section):
     label_column: Columns = ["label"]  # noqa: RUF012  (several hold 0 or 1, one for each label)
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     literal_labels: bool = False  # every different cell is a class, whatever it looks like
+    target: Literal["classes", "score"] = "classes"
+    decimal_mark: Literal[".", ","] | None = None  # of scores; needed only where both would fit
     header: bool = True
     encoding: Encoding = "utf-8"
+
+    @model_validator(mode="after")
+    def _one_score_a_row(self) -> Self:
+        if self.target == "score" and (len(self.label_column) > 1 or self.label_separator):
+            raise ValueError("a score is one number; name one label_column and no label_separator")
+        return self
 
 
 class Dataset(Layout):
@@ -38,14 +46,22 @@ class Dataset(Layout):
     file: str | None = None
     validation_file: str | None = None
     test_file: str | None = None
+    split_column: Column | None = None  # the user's own marks: train, dev and test
     group_column: Column | None = None
     time_column: Column | None = None
+    time_format: str | None = None
     day_first: bool | None = None
 
     @model_validator(mode="after")
     def _others_need_file(self) -> Self:
         if (self.validation_file or self.test_file) and not self.file:
             raise ValueError("validation_file and test_file need file; name the training data too")
+        if (self.validation_file or self.test_file) and self.split_column:
+            raise ValueError(
+                "split_column and a validation or test file both give splits; keep one"
+            )
+        if self.target == "score" and not self.file:
+            raise ValueError("IMDB has no scores; name your own data as file")
         return self
 
     def files(self) -> dict[str, tuple[str, str]]:
@@ -57,6 +73,7 @@ class Dataset(Layout):
 
 class Split(Section):
     seed: Count = 0
+    folds: Annotated[int, Field(ge=1, le=10)] = 1  # 1 is a single split
     validation: Fraction = 0.2
     test: Fraction = 0.1
 

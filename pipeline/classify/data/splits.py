@@ -17,6 +17,8 @@ TYPES = {
     "labels": pyarrow.list_(pyarrow.string()),
     "group": pyarrow.string(),
     "time": pyarrow.float64(),
+    "number": pyarrow.int64(),
+    "others": pyarrow.large_string(),
     "label": pyarrow.int32(),  # a class's number, or -1 for one that training lacks
     "label_set": pyarrow.list_(pyarrow.int32()),  # in its place, for multi-label data
     "unit": pyarrow.int64(),  # equal for rows that must stay together

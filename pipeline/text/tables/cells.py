@@ -10,6 +10,7 @@ from pipeline.text.decoding import well_formed
 
 Rows = Iterator[list[str]]
 Found = tuple[list[str], Rows]  # a header, and the rows under it
+EMPTY_LINE: list[str] = []  # known by its identity: it has a row's number, but it is no row
 
 
 class Unreadable(str):

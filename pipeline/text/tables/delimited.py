@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from pipeline.errors import UserError
-from pipeline.text.tables.cells import Found, Rows
+from pipeline.text.tables.cells import EMPTY_LINE, Found, Rows
 from pipeline.text.tables.headers import no_header, numbered
 from pipeline.text.tables.packing import Source
 from pipeline.text.tables.separators import NO_SEPARATOR, Layout, by_header, by_shape
@@ -75,8 +75,7 @@ def _records(name: str, lines: Iterator[str], layout: Layout, quoted: bool, head
                     f"quotes around any text that holds {separator!r}"
                     f"{', and remove any line that is no row' if short else ''}."
                 )
-            if width == 1 or len(row) > 1 or taken[0].strip():
-                yield row
+            yield row if width == 1 or len(row) > 1 or taken[0].strip() else EMPTY_LINE
             number += len(taken)
             taken.clear()
     except csv.Error as error:

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from pipeline.text.tables.cells import Found, as_text
+from pipeline.text.tables.cells import EMPTY_LINE, Found, as_text
 from pipeline.text.tables.headers import HEADER_WITHIN, names_all
 from pipeline.text.tables.packing import Source
 from pipeline.text.tables.separators import SEPARATORS
@@ -24,9 +24,11 @@ def is_fasttext(source: Source, wanted: Sequence[str], encoding: str, header: bo
 
 
 def read_fasttext(source: Source, encoding: str) -> Found:
-    return ["label", "text"], map(_row, filter(str.strip, source.lines(encoding)))
+    return ["label", "text"], map(_row, source.lines(encoding))
 
 
 def _row(line: str) -> list[str]:
+    if not line.strip():
+        return EMPTY_LINE
     labels = list(dict.fromkeys(LABEL.findall(line)))
     return [as_text(labels) if len(labels) > 1 else "".join(labels), LABEL.sub("", line).strip()]

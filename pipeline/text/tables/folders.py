@@ -13,14 +13,20 @@ from pipeline.text.tables.headers import names_all
 from pipeline.text.tables.packing import NOTES, Source, hidden
 
 SPLIT = re.compile(r"(train|test|validation|valid|val|dev)\b")
+TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".arrow"}
 
 
 def read_folder(path: Path, wanted: Sequence[str], encoding: str) -> Found:
     files = [file.relative_to(path) for file in _walk(path, set(path.resolve().parents))]
     if any(file.suffix.lower() in parquet.SUFFIXES for file in files):
         return parquet.read_parquet(_parts(path, files), encoding)
-    if files and all(file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".xlsx") for file in files):
-        raise UserError(f"{path} holds tables, such as {files[0]}. Name one, or join them.")
+    data = [file for file in files if not NOTES.fullmatch(file.name)]
+    tables = [file for file in data if TABLES & {suffix.lower() for suffix in file.suffixes}]
+    if tables and len(tables) >= len(data) / 2:
+        raise UserError(
+            f"{path} holds tables, such as {tables[0]}, and not a file for each text. Name one "
+            "table, or join them into one."
+        )
     labels = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
     if not any(labels) and not (files and names_all(["text"], wanted)):
         raise UserError(

@@ -1,5 +1,6 @@
 """Recognising a header, and saying why none was found."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from pipeline.errors import UserError
@@ -21,11 +22,16 @@ def numbered(width: int) -> list[str]:
     return [str(number + 1) for number in range(width)]
 
 
-def no_column(name: str, wanted: Sequence[str], header: list[str]) -> UserError:
+def no_column(
+    name: str, wanted: Sequence[str], header: list[str], first_row: Sequence[str] = ()
+) -> UserError:
     missing = " or ".join(repr(column) for column in wanted if not names_all(header, [column]))
-    return UserError(
-        f"{name} has no column {missing}. Its columns are {_listed(header)}. Name one of those."
-    )
+    fix = "Name one of those."
+    for column, cell in zip(header, first_row, strict=False):
+        if key := re.match(r'\{"([^"]+)":', cell):
+            fix = f"Name one of those, or reach into one with a dot, as in {column}.{key[1]}."
+            break
+    return UserError(f"{name} has no column {missing}. Its columns are {_listed(header)}. {fix}")
 
 
 def no_header(name: str, wanted: Sequence[str], rows: list[list[str]]) -> UserError:

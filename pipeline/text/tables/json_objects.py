@@ -3,12 +3,13 @@
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.text.folding import fold
-from pipeline.text.tables.cells import Found, Rows, as_text
+from pipeline.text.tables.cells import EMPTY_LINE, Found, Rows, as_text
 from pipeline.text.tables.packing import Source
 
 Object = dict[str, Any]
@@ -16,17 +17,15 @@ FIX = "Write one whole object a line, or one array of objects."
 
 
 def read_json(source: Source, encoding: str) -> Found:
-    objects: Callable[[], Iterable[Object]] = partial(_lines, source, encoding)
+    objects: Callable[[], Iterable[Object | None]] = partial(_lines, source, encoding)
     if next(filter(str.strip, source.lines(encoding)), "").lstrip().startswith("["):
         objects = _array(source, encoding).__iter__
 
-    top = list(itertools.islice(objects(), 2))
-    if len(top) == 1 and top[0] and all(isinstance(v, list | dict) for v in top[0].values()):
-        raise UserError(
-            f"{source} is one object that holds the whole table. {FIX} In pandas, that is "
-            "to_json(orient='records')."
-        )
-    keys = dict.fromkeys(itertools.chain.from_iterable(objects()))  # any row may bring a new one
+    top = list(itertools.islice(filter(None, objects()), 2))
+    if len(top) == 1 and _holds_the_table(top[0]):
+        raise _one_object(source, top[0])
+    every_key = itertools.chain.from_iterable(filter(None, objects()))  # any row may bring one
+    keys = dict.fromkeys(every_key)
     folded = {key: fold(key) for key in keys}
     names: dict[str, str] = {}
     for key in keys:
@@ -34,20 +33,43 @@ def read_json(source: Source, encoding: str) -> Found:
 
     def rows() -> Rows:
         for value in objects():
+            if value is None:
+                yield EMPTY_LINE
+                continue
             cells = {folded[key]: as_text(cell) for key, cell in value.items()}
             yield [cells.get(name, "") for name in names]
 
     return list(names.values()), rows()
 
 
-def _lines(source: Source, encoding: str) -> Iterator[Object]:
+def _holds_the_table(value: Object) -> bool:
+    nested = [cell for cell in value.values() if isinstance(cell, list | dict)]
+    has_rows = any(isinstance(cell, list) and cell and type(cell[0]) is dict for cell in nested)
+    return has_rows or len(nested) == len(value)
+
+
+def _one_object(source: Source, value: Object) -> UserError:
+    keys = ", ".join(repr(key[:40]) for key in itertools.islice(value, 5))
+    return UserError(
+        f"{source} is one JSON object, with the keys {keys}, and not an object for each row. {FIX} "
+        "In pandas, that is to_json(orient='records')."
+    )
+
+
+def _lines(source: Source, encoding: str) -> Iterator[Object | None]:
+    """None stands for an empty line."""
     for number, line in enumerate(source.lines(encoding), 1):
-        if line.strip():
-            try:
-                value = json.loads(line)
-            except (ValueError, RecursionError):
-                value = line
-            yield _object(value, source, "line", number)
+        if not line.strip():
+            yield None
+            continue
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            value = line
+            if number == 1 and line.startswith("{"):  # perhaps one object, over many lines
+                with suppress(ValueError, RecursionError):
+                    raise _one_object(source, json.loads("".join(source.lines(encoding)))) from None
+        yield _object(value, source, "line", number)
 
 
 def _array(source: Source, encoding: str) -> list[Object]:

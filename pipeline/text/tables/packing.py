@@ -17,7 +17,8 @@ from typing import IO, Any
 from pipeline.errors import UserError
 from pipeline.text.decoding import decode_lines
 
-MOST_UNPACKED = 8_000_000_000  # bytes
+MOST_UNPACKED = 2_000_000_000  # bytes
+BEST_RATIO = 1032  # of gzip's compression
 NOTES = re.compile(r"(read_?me|licen[cs]e)(\W.*)?|.*\.(md|pdf|html?|docx?)", re.IGNORECASE)
 DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 
@@ -70,10 +71,10 @@ class Source:
 
 
 class _Unpacking(io.RawIOBase):
-    """Counts what really comes out, since the size that a packed file states may be wrong."""
+    """Turns the errors of a damaged file into one message."""
 
     def __init__(self, path: Path, file: Any) -> None:
-        self.path, self.file, self.size = path, file, 0
+        self.path, self.file = path, file
 
     def readable(self) -> bool:
         return True
@@ -83,8 +84,6 @@ class _Unpacking(io.RawIOBase):
             count: int = self.file.readinto(buffer)
         except DAMAGED:
             raise _damaged(self.path) from None
-        self.size += count
-        check_unpacked(str(self.path), self.size)
         return count
 
 
@@ -105,16 +104,17 @@ def hidden(parts: Sequence[str]) -> bool:
 def source_of(path: Path) -> Source:
     """Goes by the name as given: the target of a link into a cache has no suffix."""
     if path.suffix.lower() == ".gz":
+        _check_gzip(path)
         return Source(path, path.stem)
     if path.suffix.lower() != ".zip":
         return Source(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+            sizes = {x.filename: x.file_size for x in archive.infolist() if not x.is_dir()}
     except DAMAGED:
         raise _damaged(path) from None
-    files = {name: PurePosixPath(name) for name in names}
-    tables = [n for n in names if not hidden(files[n].parts) and not NOTES.fullmatch(files[n].name)]
+    files = {name: PurePosixPath(name) for name in sizes}
+    tables = [n for n in sizes if not hidden(files[n].parts) and not NOTES.fullmatch(files[n].name)]
     if not tables:
         raise UserError(f"{path} holds no table. Name a file that does.")
     if len(tables) > 1:
@@ -122,7 +122,18 @@ def source_of(path: Path) -> Source:
             f"{path} holds {len(tables):,} files, such as {tables[0]} and {tables[1]}, and not "
             "one table. Unpack it, and name the file or the folder to read."
         )
+    check_unpacked(str(path), sizes[tables[0]])  # zipfile reads no more than that
     return Source(path, tables[0])
+
+
+def _check_gzip(path: Path) -> None:
+    """A gzip file does not state its size. It is measured before anything of it is kept."""
+    if path.stat().st_size * BEST_RATIO > MOST_UNPACKED:
+        with gzip.open(path) as file:
+            try:
+                check_unpacked(str(path), file.seek(MOST_UNPACKED + 1))
+            except DAMAGED:
+                raise _damaged(path) from None
 
 
 def _damaged(path: Path) -> UserError:

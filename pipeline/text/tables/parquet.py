@@ -1,7 +1,8 @@
 """Parquet: one file, or the parts of one table."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pipeline.errors import UserError
@@ -29,9 +30,12 @@ def read_parquet(parts: dict[Source, dict[str, str]], encoding: str) -> Found:
     def rows() -> Rows:
         for source, constants in parts.items():
             with _opened(source) as file:
+                classes = _class_names(file.schema_arrow)
                 for batch in file.iter_batches(4096):
                     columns = [
-                        _texts(batch[name], f"{source}, column {name!r}", encoding)
+                        _texts(
+                            batch[name], f"{source}, column {name!r}", encoding, classes.get(name)
+                        )
                         if name in batch.schema.names
                         else [constants.get(name, "")] * batch.num_rows
                         for name in names
@@ -55,7 +59,28 @@ def _opened(source: Source) -> Iterator[Any]:
             ) from None
 
 
-def _texts(column: Any, where: str, encoding: str) -> list[str]:
+def _class_names(schema: Any) -> dict[str, dict[int, str]]:
+    """Hugging Face's `datasets` stores classes as numbers, and their names in the metadata."""
+    found = {}
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for column, feature in features.items():
+            inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if "names" in inner and column in schema.names:
+                found[column] = dict(enumerate(inner["names"])) | {-1: ""}  # -1 is "not labelled"
+    return found
+
+
+def _named(value: Any, classes: dict[int, str]) -> Any:
+    if isinstance(value, list):
+        return [_named(item, classes) for item in value]
+    return value if isinstance(value, dict) else classes.get(value, value)
+
+
+def _texts(column: Any, where: str, encoding: str, classes: dict[int, str] | None) -> list[str]:
+    if classes:
+        return [as_text(_named(value, classes)) for value in column.to_pylist()]
+
     def decode(value: bytes) -> str:
         return value.decode(encoding)
 
