@@ -71,6 +71,7 @@ def init(
     ignore_results(folder / ".gitignore")
     _set_up_git(folder)
     _write_pipeline(folder, TEMPLATE, values, files, places)
+    dvc.commit_first(folder, places.values())
 
 
 def add_study(
