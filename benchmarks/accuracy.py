@@ -56,7 +56,7 @@ or float32, or PyTorch) that stays within half a point on validation."""
 
 class Set(NamedTuple):
     file: str
-    parts: tuple[str, ...]
+    splits: tuple[str, ...]
     origin: str
     options: str = ""
     metric: str = "accuracy"
@@ -95,17 +95,21 @@ SETS = COMPARED | {
 }
 
 
+def find(file, origin=""):
+    mirror = os.environ.get("RNNLAB_MIRROR")
+    places = [Path(mirror, folder, file).resolve() for folder in ("", "sets") if mirror]
+    if not (found := [place for place in places if place.is_file()]):
+        sys.exit(
+            f"{file} is missing. Set RNNLAB_MIRROR to a folder that holds it, in itself or in "
+            f"sets/. The data is from {origin or 'the source that accuracy.py names'}."
+        )
+    return found[0]
+
+
 def init_options(name):
-    data, mirror, options = SETS[name], os.environ.get("RNNLAB_MIRROR"), []
-    files = [data.file.format(part) for part in data.parts]
-    for part, file in zip(data.parts, files, strict=True):
-        places = [Path(mirror, folder, file).resolve() for folder in ("", "sets") if mirror]
-        if not (found := [place for place in places if place.is_file()]):
-            sys.exit(
-                f"{name}: {file} is missing. Set RNNLAB_MIRROR to a folder that holds "
-                f"{', '.join(files)}, in itself or in sets/. The data is from {data.origin}."
-            )
-        options += [OPTIONS[part], found[0]]
+    data, options = SETS[name], []
+    for split in data.splits:
+        options += [OPTIONS[split], find(data.file.format(split), data.origin)]
     return options + data.options.split()
 
 

@@ -82,7 +82,6 @@ class _TextEstimator(BaseEstimator):
     strength: float | Auto | None = "auto"
     model: str = "auto"
     digest: str | None = "auto"
-    revision: str | None = "auto"
     length: int | Auto = "auto"
     build: str = "auto"
     options: dict[str, Any] | Auto = "auto"

@@ -99,7 +99,7 @@ class _Sample:
             return float(shifts @ shifts)
         by_fold, inflation = np.bincount(self.fold, shifts), self.folds / (self.folds - 1)
         within, between = inflation * (shifts @ shifts), inflation * (by_fold @ by_fold)
-        caution = special.stdtrit(self.folds - 1, 1 - LEVEL) / special.ndtri(1 - LEVEL)
+        caution = special.stdtrit(self.folds - 1, 1 - LEVEL / 2) / special.ndtri(1 - LEVEL / 2)
         return float(within + max(between - within, 0) * caution**2)
 
     def shared(self, x: np.ndarray) -> float:

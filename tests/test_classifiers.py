@@ -12,7 +12,6 @@ from toy_models import set_up, train
 
 import pipeline
 from pipeline import params
-from pipeline.classify.models.recurrent import gradient_flow
 from pipeline.classify.params import Params
 from pipeline.classify.targets.objective import Objective
 from pipeline.classify.targets.single_label import SingleLabel
@@ -22,7 +21,6 @@ from pipeline.nets.settings import Network
 from pipeline.text import ngrams
 from pipeline.text.recipe import WordReader
 from pipeline.text.sequences import Sequences
-from pipeline.training.bundle import Bundle
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.loop import Progress
 from pipeline.training.settings import Training
@@ -171,15 +169,6 @@ def test_the_books_parameter_counts():
         )
         sizes[name] = model.count(model.learner(data, 0).weights())
     assert list(sizes.values()) == [4289, 4289, 32337, 33321]
-
-
-def test_the_gradient_flow_of_a_linear_cell_is_its_decay():
-    settings = Network(cell="simple_rnn", units=3)
-    parts = np.eye(3, dtype=np.float32), np.eye(3, dtype=np.float32) / 2, np.zeros(3, np.float32)
-    weights = dict(zip(settings.weight_names("recurrent", 0), parts, strict=True))
-    model = Bundle("classify", {}, {}, weights | {"embedding": np.zeros((2, 3), np.float32)})
-    flow = gradient_flow(settings, model, Sequences.of([[1] * 6]))
-    np.testing.assert_allclose(flow, 0.5 ** np.arange(6), rtol=1e-3)
 
 
 @given(st.lists(st.lists(st.integers(2, 6), max_size=6), min_size=1, max_size=8), st.integers(1, 4))

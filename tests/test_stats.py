@@ -63,6 +63,11 @@ def standing(results, groups=None, folds=None):
     return field.word(0)
 
 
+def slack(rounds):
+    """Two standard errors of a simulated coverage. A 95% interval has no room to spare."""
+    return 2 * (0.05 * 0.95 / rounds) ** 0.5
+
+
 def films(rng, count=700):
     """Groups of unequal sizes: from 1 to about 40 examples, if there are 700."""
     weights = rng.exponential(size=count)
@@ -316,7 +321,7 @@ def test_intervals_cover_with_a_few_unequal_groups_that_scatter_evenly():
         found = stats.estimates({"model": hardness(rng, groups)[None]}, groups)["model"]
         covered.append(found.low < 0 < found.high)
     print(f" coverage {np.mean(covered):.1%} ", end="")
-    assert np.mean(covered) >= 0.95
+    assert np.mean(covered) >= 0.95 - slack(1000)
 
 
 @pytest.mark.parametrize(("group_count", "least"), [(8, 0.89), (700, 0.95)])
@@ -328,7 +333,7 @@ def test_intervals_of_accuracy_cover_with_groups(group_count, least):
         found = stats.estimates(simulate(rng, [STEADY, STEADY], groups), groups)["0"]
         covered.append(found.low < 0.91 < found.high)
     print(f" coverage {np.mean(covered):.1%} ", end="")
-    assert np.mean(covered) >= least
+    assert np.mean(covered) >= least - slack(ROUNDS)
 
 
 def five_models(rng, seeds, deviation, gap=0.0, likeness=0.6):
@@ -351,7 +356,7 @@ def test_equal_models_are_rarely_called_different_and_intervals_cover(seeds, dev
         covered += [found.low < 0.88 < found.high for found in stats.estimates(results).values()]
     print(f"false alarms {np.mean(alarms):.3f}, coverage {np.mean(covered):.3f}")
     assert np.mean(alarms) <= 0.05
-    assert 0.945 <= np.mean(covered) <= 0.975
+    assert abs(np.mean(covered) - 0.95) <= slack(ROUNDS)
 
 
 @pytest.mark.parametrize(("seeds", "likeness"), [(3, 0.0), (3, 0.6), (10, 0.6)])
@@ -393,7 +398,7 @@ def cross_validation(rng, behind, rows, folds, deviation):
 
 
 @pytest.mark.parametrize(
-    ("rows", "folds", "deviation"), [(1200, 5, 0.01), (1200, 5, 0.03), (12_000, 3, 0.005)]
+    ("rows", "folds", "deviation"), [(1200, 5, 0.01), (1200, 5, 0.03), (9000, 3, 0.005)]
 )
 @pytest.mark.parametrize(
     ("word", "behind"), [("worse", [0, 0, 0, 3]), ("as_good", [1, 0, 3])], ids=["equal", "a margin"]

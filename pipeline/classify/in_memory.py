@@ -13,9 +13,9 @@ from pipeline.classify.models.kind import Kind, train_and_score
 from pipeline.classify.targets.judge import Judge, Judgement, restoring_order
 from pipeline.classify.targets.objective import Objective
 from pipeline.classify.targets.target import Decision, Target
+from pipeline.classify.vocabulary import ranked_words
 from pipeline.text import pretrained
 from pipeline.text.recipe import Reader
-from pipeline.text.vocabulary import Vocabulary
 from pipeline.training.bundle import Bundle
 from pipeline.training.loop import Run, fold_seed
 
@@ -29,10 +29,7 @@ def encoded(recipe: Recipe, target: Target, train: Columns, validation: Columns)
 
         reader = PieceReader(pretrained.fetch(model, pretrained.TOKENIZER).read_bytes(), recipe.pad)
     else:
-        settings = recipe.vocabulary
-        counts = BulkReader(settings, recipe.pad, []).count(train["text"])
-        words = Vocabulary.rank(counts, settings.num_words, settings.min_count)
-        reader = BulkReader(settings, recipe.pad, words)
+        reader = BulkReader(recipe.vocabulary, recipe.pad, ranked_words(recipe, train["text"]))
     rows, scored = (
         Examples(
             x["text"],

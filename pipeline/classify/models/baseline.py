@@ -42,8 +42,8 @@ class Baseline(Kind):
     def describe(self, recipe: Recipe) -> str:
         letters = f" and {self.characters} characters" * (self.characters > 1)
         return (
-            "No network: a linear SVM (for scores, a ridge regression) on TF-IDF of runs of up to "
-            f"{self.ngrams} tokens{letters}. A network has to beat this to be worth its cost."
+            "A linear SVM (for scores, a ridge regression) on TF-IDF of runs of up to "
+            f"{self.ngrams} tokens{letters}, and no network."
         )
 
     def trainer(self, data: Encoded) -> Callable[[Run], Trained]:

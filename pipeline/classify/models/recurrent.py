@@ -1,7 +1,6 @@
 """SimpleRNN, GRU and LSTM classifiers. They train in Keras (`network.py`), and predict without."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import ClassVar, Literal
@@ -29,7 +28,6 @@ NAMES = {
     "lstm": "LSTM",
 }
 READOUTS = {"last": "last state", "mean": "mean state", "max": "highest value of each unit"}
-FLOW_TEXTS, FLOW_DISTANCE = 32, 100
 
 
 class Recurrent(Network, Neural):
@@ -67,13 +65,7 @@ class Recurrent(Network, Neural):
         return learner
 
     def _train(self, data: Encoded, run: Run) -> Trained:
-        learner = self.learner(data, run.seed)
-        start = learner.weights()
-        trained = self.fit(learner, data, run, {})
-        last = trained.bundle
-        models = {"before": replace(last, weights=last.weights | start), "after": last}
-        flows = {when: gradient_flow(self, model, data.train.ids) for when, model in models.items()}
-        return replace(trained, notes={"gradient_flow": flows})
+        return self.fit(self.learner(data, run.seed), data, run, {})
 
     def scorer(self, bundle: Bundle) -> Scorer:
         return RecurrentScorer(self, bundle)
@@ -122,29 +114,3 @@ class RecurrentScorer:
         self.prepare(ids.ids)
         cores.spread([partial(score, rows) for rows in sorted_batches(ids.lengths)], len(ids))
         return scores
-
-
-def gradient_flow(settings: Network, model: Bundle, texts: Sequences) -> list[float]:
-    """The mean norm of d(last state) / d(input k steps earlier), for the first forward layer.
-
-    The last state is reduced to a number by a fixed random unit vector.
-    """
-    from pipeline.nets.inference import own_rows
-    from pipeline.nets.kernels.layer import Layer
-
-    longest = np.argsort(-texts.lengths, kind="stable")[:FLOW_TEXTS]
-    steps = int(np.clip(texts.lengths[longest].min(), 1, FLOW_DISTANCE))
-    ids = texts.padded(longest, "front", fill=0)[:, -steps:]
-    kernel, *rest = (model.weights[name] for name in settings.weight_names("recurrent", 0)[:3])
-    if (table := table_of(model)) is not None:
-        rows = table[ids.ravel()]
-    else:  # give each position its own row of the kernel, and measure there
-        rows, kernel = None, kernel[ids.ravel()]
-    layer = Layer(settings.kernel_cell, [kernel, *rest])
-    last, state, trace = layer.forward(rows, own_rows(ids >= 0), None, "last")
-    probe = np.random.default_rng(0).standard_normal(last.shape, np.float32)
-    probe /= np.linalg.norm(probe, axis=1, keepdims=True)
-    d_rows, _, d_weights = layer.backward(trace, probe, np.zeros_like(state))
-    d_inputs = (d_weights[0] if d_rows is None else d_rows).astype(np.float64)
-    norms = np.linalg.norm(d_inputs, axis=1).reshape(ids.shape).mean(axis=0)[::-1]
-    return [float(f"{norm:.4g}") for norm in np.nan_to_num(norms, posinf=1e38)]
