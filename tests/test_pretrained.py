@@ -15,6 +15,7 @@ from helpers import free_port
 from safetensors.numpy import save_file
 
 from pipeline.errors import UserError
+from pipeline.project import choices
 from pipeline.text import hub, pretrained
 from pipeline.text.pieces import PieceReader
 from pipeline.text.pretrained import TokenTable
@@ -198,3 +199,14 @@ def test_a_reader_cuts_keeps_its_marks_and_can_be_pickled(tiny_table):
 def test_a_damaged_tokenizer_is_refused(described):
     with pytest.raises(UserError, match="cannot be read"):
         PieceReader(described, Padding())
+
+
+def test_init_records_the_commit_or_does_without_a_silent_hub(mock, monkeypatch, capsys):
+    monkeypatch.setattr(pretrained, "DEFAULT_MODEL", MODEL)
+    texts = ["good great dull okay"] * 20
+    assert choices.table_for(texts)["model"] == f"{MODEL}@{FIRST}"
+    shutil.rmtree(mock.cache)
+    mock.answering.clear()
+    monkeypatch.setattr(hub, "PATIENCE", 0.2)
+    assert choices.table_for(texts) is None
+    assert "did not answer" in capsys.readouterr().out
