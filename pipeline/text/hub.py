@@ -11,7 +11,7 @@ from typing import Any
 from pipeline.errors import UserError
 from pipeline.text import sources
 
-PATIENCE = 15  # seconds; left to itself, the client retries a silent hub for minutes
+PATIENCE = 12  # seconds; left to itself, the client retries a silent hub for minutes
 
 
 class Offline(UserError):
