@@ -24,7 +24,7 @@ def needs(settings: Params) -> dict[str, Needs]:
     found = {"download": Needs([settings.dataset.model_dump(), films], unused=PARSING)}
     for name, recipe in settings.inputs.items():
         encode = recipe.encode
-        model = encode.model and pretrained.content_digest(encode.model, expected=encode.digest)
+        model = encode.model and pretrained.fingerprint(encode.model, encode.digest)
         file = encode.file and file_digest(user_file(encode.file, f"inputs.{name}.encode.file"))
         reading = [recipe.vocabulary.model_dump(), model]
         found[f"vocabulary-{name}"] = Needs(reading, unused=PARSING)

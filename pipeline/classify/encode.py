@@ -36,7 +36,7 @@ def starting_table(
     if settings.kind == "onehot":
         return None
     if settings.model:
-        pretrained = TokenTable.of(settings.model)
+        pretrained = TokenTable.of(settings.model, settings.digest)
         if pretrained.shape[0] < len(reader):
             raise UserError(
                 f"{settings.model} has more tokens than its table has rows. Name another model."

@@ -27,7 +27,7 @@ def encoded(recipe: Recipe, target: Target, train: Columns, validation: Columns)
     if model := recipe.encode.model:
         from pipeline.text.pieces import PieceReader
 
-        reader = PieceReader(pretrained.fetch(model, pretrained.TOKENIZER).read_bytes(), recipe.pad)
+        reader = PieceReader(pretrained.read_tokenizer(model, recipe.encode.digest), recipe.pad)
     else:
         reader = BulkReader(recipe.vocabulary, recipe.pad, ranked_words(recipe, train["text"]))
     rows, scored = (

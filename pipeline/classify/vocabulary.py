@@ -23,7 +23,7 @@ def ranked_words(recipe: Recipe, texts: Iterable[str]) -> list[str]:
 def main(name: str) -> None:
     recipe, target = params.load(Params).inputs[name], INPUTS / name / "words.json"
     if model := recipe.encode.model:
-        write_bytes(target, pretrained.fetch(model, pretrained.TOKENIZER).read_bytes())
+        write_bytes(target, pretrained.read_tokenizer(model, recipe.encode.digest))
         return
     words = ranked_words(recipe, read_texts("train"))
     if not (kept := len(Vocabulary(words, recipe.vocabulary.skip_top).ids)):

@@ -8,7 +8,7 @@ from pipeline.text import pretrained
 
 def needs(settings: Params) -> dict[str, Needs]:
     encode = settings.encode
-    table = encode.model and pretrained.content_digest(encode.model, expected=encode.digest)
+    table = encode.model and [encode.model, pretrained.fingerprint(encode.model, encode.digest)]
     return {f"train-{name}": Needs(table) for name in settings.models}
 
 

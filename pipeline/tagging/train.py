@@ -104,10 +104,10 @@ def main(name: str) -> None:
     files = [RAW / "train.json", RAW / "validation.json"]
     table, parameters = {}, model.model_dump()
     if name_on_hub := settings.encode.model:
-        table[pretrained.TOKENIZER] = pretrained.fetch(
-            name_on_hub, pretrained.TOKENIZER
-        ).read_bytes()
-        table[pretrained.TABLE] = pretrained.TokenTable.of(name_on_hub).pack()
+        table[pretrained.TOKENIZER] = pretrained.read_tokenizer(name_on_hub, settings.encode.digest)
+        table[pretrained.TABLE] = pretrained.TokenTable.of(
+            name_on_hub, settings.encode.digest
+        ).pack()
         parameters["encode"] = settings.encode.model_dump()
     one_seed = partial(train, model, read_json(files[0]), read_json(files[1]), files=table)
     train_seeds(
