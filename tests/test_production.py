@@ -16,6 +16,7 @@ from helpers import Project, free_port, labelled_texts, post, serving, wait_unti
 import pipeline
 from pipeline.errors import UserError
 from pipeline.production import server
+from pipeline.production.access import Access
 
 
 def set_model(project, **values):
@@ -77,7 +78,7 @@ def test_evaluation_command_python_and_rest_agree(finished, tmp_path):
 @pytest.fixture(scope="module")
 def url(light):
     listening = socket.create_server(("127.0.0.1", 0))
-    app = server.application(pipeline.load(light.root))
+    app = server.Service(pipeline.load(light.root), "7", Access()).application()
     running = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
     threading.Thread(target=running.run, args=([listening],), daemon=True).start()
     yield f"http://127.0.0.1:{listening.getsockname()[1]}"
@@ -175,12 +176,29 @@ def test_next_weeks_job(light, tmp_path):
     assert "tried" in project.rnnlab("compare", "tried")
 
     set_model(project, learning_rate=0.03)
-    write_csv(project.root / "data.csv", labelled_texts(400) + labelled_texts(40, seed=7))
-    assert "Version 4 (handrolled) is the champion: it is not shown to be worse" in project.run(
-        "dvc", "repro"
-    )
+    write_csv(project.root / "data.csv", labelled_texts(400) + labelled_texts(500, seed=7))
+    assert "Version 4 (handrolled) is the champion: it " in project.run("dvc", "repro")
+    versions = project.client().search_model_versions("name = 'rnnlab'")
+    assert [str(x.version) for x in versions if x.description.endswith("best")] == ["4"]
+    first_seed = project.json("reports/seeds.json")["handrolled"]["validation"]["accuracy"]["0"]
+    assert project.client().get_model_version("rnnlab", "4").tags["score"] == f"{first_seed:.4f}"
+
     assert "It was version 4" in project.rnnlab("promote", 1)
-    assert "The champion stays version 1" in project.run("dvc", "repro")
+    promoted = project.client().get_model_version("rnnlab", "1").tags["promoted"]
+    assert "in place of version 4" in promoted
+    other = project.copy(
+        tmp_path / "other", MLFLOW_TRACKING_URI=f"sqlite:///{project.root}/mlflow.db"
+    )
+    shutil.rmtree(other.root / ".rnnlab")  # a second checkout, on the same registry
+    with other.params() as values:
+        values["tracking"]["promote"] = "manual"
+    set_model(other, learning_rate=0.04)
+    assert "passes the gate, and tracking.promote is manual" in other.run("dvc", "repro")
+    with other.params() as values:
+        values["tracking"]["promote"] = "auto"
+    set_model(other, learning_rate=0.03)  # as after a switch of branch: it has version 4's model
+    assert "The champion stays version 1" in other.run("dvc", "repro")
+    assert project.champion() == "1"
     assert "Using version 1 (handrolled), the champion" in project.rnnlab(
         "predict", "--model", "champion", "a"
     )
@@ -193,7 +211,7 @@ def test_next_weeks_job(light, tmp_path):
         [(f"{text} unheard", name) for text, name in new] + [(x, "bad") for x in old],
     )
     output = project.rnnlab(
-        "evaluate", "../new.csv", "--model", "challenger", "--model", "handrolled", "--json"
+        "evaluate", "../new.csv", "--model", "2", "--model", "handrolled", "--json"
     )
     found = json.loads(output[output.index("{") :])
     assert (found["rows"], found["other"]["trained_on"]) == (len(new), 10)

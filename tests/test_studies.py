@@ -3,9 +3,13 @@
 import itertools
 import json
 
+import mlflow.pyfunc
+import pandas
 import pytest
-from helpers import tagged_sentences
+from helpers import free_port, post, serving, tagged_sentences
+from isolation import alone
 
+import pipeline
 from pipeline.files import RAW, read_json
 from pipeline.study.corpus import SPLITS, Corpus, save_corpus
 
@@ -77,6 +81,10 @@ def test_a_character_model_of_korean_text(light, tmp_path):
         for line in project.run("rnnlab", "score", "날씨가 맑다", "맑다 날씨가").splitlines()[1:]
     )
     assert good > bad
+    model = pipeline.load(project.root, study="language_model")
+    assert model.score(["날씨가 맑다"])[0][0] == pytest.approx(good, abs=1e-3)
+    refusal = project.rnnlab("serve", "--study", "language_model", fails=True)
+    assert "no registry or server" in refusal
     (project.root / "studies/language_model/mine.txt").write_text("\n")
     assert "holds no text" in project.run(
         "dvc", "repro", "studies/language_model/dvc.yaml", fails=True
@@ -84,17 +92,38 @@ def test_a_character_model_of_korean_text(light, tmp_path):
 
 
 def test_tagging(light, tmp_path):
-    text = "\n".join(
-        "".join(map("{}\t{}\n".format, *sentence)) for sentence in tagged_sentences(300)
-    )
+    sentences = [  # a first word of its own makes each one new to the models
+        ([f"w{n}", *tokens], ["O", *tags]) for n, (tokens, tags) in enumerate(tagged_sentences(340))
+    ]
+    lines = ["".join(map("{}\t{}\n".format, *sentence)) for sentence in sentences]
+    text = "\n".join(lines[:300])
     project, metrics = run_study(
         light, tmp_path, "tagging", text, {"baseline": {}, "lstm": SMALL, "bilstm": SMALL}
     )
     assert metrics["bilstm"]["test"]["f1"] > metrics["baseline"]["test"]["f1"]
     assert "right-hand context" in (project.root / "reports/tagging/report.md").read_text("utf-8")
-    assert json.loads(project.rnnlab("tag", "we Bo said").splitlines()[1]) == [
-        {"text": "Bo", "type": "PER", "start": 3, "end": 5}
-    ]
+    bo = [{"text": "Bo", "type": "PER", "start": 3, "end": 5}]
+    assert json.loads(project.rnnlab("tag", "we Bo said").splitlines()[1]) == bo
+    for path in ("studies/tagging", "studies/tagging/models/bilstm"):
+        assert pipeline.load(project.root / path).find("we Bo said") == [bo]
+
+    study = ["--study", "tagging"]
+    (project.root / "new.txt").write_text("\n".join(lines[:5] + lines[300:]))
+    said = project.rnnlab("evaluate", "new.txt", "--model", "champion", "--model", 1, *study)
+    assert "Using version 3 (bilstm), the champion" in said
+    assert "40 rows are scored. 5 more are left out" in said
+    assert "champion is better" in said
+
+    project.rnnlab("export", "--format", "service", "--output", "service", *study)
+    assert "It was version 3" in project.rnnlab("promote", 1, *study)
+    source = project.client().get_model_version("tagging", "3").source
+    answers = mlflow.pyfunc.load_model(source).predict(pandas.DataFrame({"text": ["we Bo said"]}))
+    assert answers["entities"].tolist() == [bo]
+    for command in (["rnnlab", "serve", "--model", "3", *study], alone(project.root / "service")):
+        url = f"http://127.0.0.1:{(port := free_port())}"
+        with serving(project.start(*command, "--port", str(port)), f"{url}/ping"):
+            answer = post(url, {"inputs": ["we Bo said"]})[1]
+        assert answer == {"predictions": [{"entities": bo}], "version": "3"}
 
 
 def test_transduction(light, tmp_path):
@@ -110,3 +139,5 @@ def test_transduction(light, tmp_path):
     sources = sorted(tuple(source) for part in parts for source, _ in part)
     assert sources == list(itertools.product("abcdefg", repeat=3))  # each in one split
     assert project.rnnlab("transduce", "Bad").splitlines()[1].startswith("Bad\tB A D\t")
+    model = pipeline.load(project.root / "studies/transduction")
+    assert model.decode([list("bad")])[0][0][0] == ["B", "A", "D"]

@@ -65,6 +65,9 @@ TASK = Task(
     metric=lambda settings: metric_of(settings.verdict.metric, settings.verdict.focus),
     public_data="IMDB",
     credit="The reviews are from the Large Movie Review Dataset (Maas et al., ACL 2011).",
+    predictor="serving.predictor:Classifier",
+    validation="analysis.gate:Validation",
+    new_rows="analysis.new_rows:NewRows",
     stages=["split"],
     needs=needs,
 )

@@ -21,28 +21,33 @@ def evaluate(
     no_header: options.NoHeader = False,
     label_separator: options.Separator = None,
     group_column: Annotated[
-        str | None, Option(help="Its values are the units of sampling.")
+        str | None, Option(help="Rows that share its value are one group.")
     ] = None,
     encoding: options.Encoding = "utf-8",
     metric: options.MetricName = None,
     focus: options.Focus = None,
+    study: options.Study = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a saved model on newly labelled rows."""
-    from pipeline.classify.analysis import new_rows
+    from pipeline.production import new_rows
     from pipeline.production.choosing import open_model
 
     if len(model or []) > 2:
         raise UserError("--model is given more than twice. Compare two models at a time.")
+    task = options.shipping_task(study)
     options.use_all_cores()
-    models = [(name or "the winner", open_model(name)) for name in model or [""]]
+    models = [(name or "the winner", open_model(task, name).model) for name in model or [""]]
     given = options.stated(
         no_header,
         text_column=text_column,
         label_column=label_column,
         label_separator=label_separator,
+        group_column=group_column,
         encoding=encoding,
+        metric=metric,
+        focus=focus,
     )
-    rows = new_rows.read(file, models[0][1], given, group_column)
-    found = new_rows.evaluate(models, rows, options.stated(metric=metric, focus=focus))
-    print(json.dumps(found, indent=1, ensure_ascii=False) if as_json else new_rows.in_words(found))
+    rows = task.part("new_rows").read(file, [opened for _, opened in models], given)
+    found, in_words = new_rows.evaluate(rows, models)
+    print(json.dumps(found, indent=1, ensure_ascii=False) if as_json else in_words)

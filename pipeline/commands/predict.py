@@ -25,13 +25,11 @@ def predict(
     ] = False,
 ) -> None:
     """Label texts, or every row of a table."""
-    from pipeline.production.choosing import open_model
-
     if bool(texts) == bool(source) or bool(source) != bool(output):
         raise UserError("give either texts, or --input FILE and --output FILE.")
     if source and output and source.resolve() == output.resolve():
         raise UserError("--output would overwrite --input. Name another file.")
-    classifier = open_model(model, ensemble)
+    classifier = options.open_classifier(model, ensemble)
     if source and output:
         from pipeline.classify.serving.predict_file import predict_file
 

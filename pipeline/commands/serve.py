@@ -8,14 +8,18 @@ from pipeline.commands import options
 
 
 def serve(
-    model: Annotated[str, Option(help=options.MODEL)] = "champion", port: options.Port = 5001
+    model: Annotated[str, Option(help=options.MODEL)] = "champion",
+    host: Annotated[str, Option(help="Any but loopback needs RNNLAB_TOKEN.")] = "127.0.0.1",
+    port: options.Port = 5001,
+    no_token: Annotated[bool, Option("--no-token", help="Answer everyone.")] = False,
+    study: options.Study = None,
 ) -> None:
-    """Serve a classifier over REST, on loopback."""
+    """Serve a model over REST."""
     from pipeline.production import server
+    from pipeline.production.access import Access
     from pipeline.production.choosing import open_model
-    from pipeline.tracking.servers import HOST, listen
 
-    listening = listen(port)
-    classifier = open_model(model)
-    print(f'POST {{"inputs": {{"text": ["..."]}}}} to http://{HOST}:{port}/invocations', flush=True)
-    server.serve(classifier, listening)
+    task, access = options.shipping_task(study), Access.of(host, no_token)
+    listening = access.listen(port)
+    chosen = open_model(task, model)
+    server.serve(chosen.model, chosen.version, access, listening)

@@ -3,10 +3,9 @@
 import itertools
 import json
 import math
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -19,14 +18,12 @@ Model = Annotated[
 Lines = Annotated[Path | None, Option("--input", help="A file with a text a line.")]
 
 
-def _model(name: str | None, study: str) -> Path:
-    from pipeline.study import finished
-    from pipeline.study.place import Place
+def _model(name: str | None, study: str) -> Any:
+    from pipeline.production.choosing import open_model
+    from pipeline.study.task import Task
 
     use_all_cores()
-    found = finished.named(Place.of(study), name)
-    print(f"Using {found.description}.", file=sys.stderr)
-    return found.folder
+    return open_model(Task.named(study), name).model
 
 
 def _texts(given: list[str] | None, file: Path | None, encoding: str) -> Iterator[list[str]]:
@@ -56,11 +53,7 @@ def generate(
     max_tokens: Annotated[int, Option(min=1)] = 200,
 ) -> None:
     """Sample sentences from a language model."""
-    from pipeline.language_model.predictor import LanguageModel
-
-    samples = LanguageModel.load(_model(model, "language_model")).generate(
-        prompt, seed, temperature, top_k, max_tokens
-    )
+    samples = _model(model, "language_model").generate(prompt, seed, temperature, top_k, max_tokens)
     print_rows([sample] for sample in itertools.islice(samples, count))
 
 
@@ -74,9 +67,7 @@ def score(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each sentence's log-probability and token count."""
-    from pipeline.language_model.predictor import LanguageModel
-
-    network = LanguageModel.load(_model(model, "language_model"))
+    network = _model(model, "language_model")
     for chunk in _texts(sentences, file, encoding):
         if following:
             print_rows(
@@ -95,9 +86,7 @@ def tag(
     texts: Texts = None, model: Model = None, file: Lines = None, encoding: Encoding = "utf-8"
 ) -> None:
     """Print each text's entities, as a line of JSON."""
-    from pipeline.tagging.predictor import Tagger
-
-    tagger = Tagger.load(_model(model, "tagging"))
+    tagger = _model(model, "tagging")
     for chunk in _texts(texts, file, encoding):
         print_rows([json.dumps(found, ensure_ascii=False)] for found in tagger.find(chunk))
 
@@ -111,9 +100,7 @@ def transduce(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each word's best outputs and their probabilities."""
-    from pipeline.transduction.predictor import Transducer
-
-    network = Transducer.load(_model(model, "transduction"))
+    network = _model(model, "transduction")
     for chunk in _texts(words, file, encoding):
         chunk = [word.strip() for word in chunk if word.strip()]
         decoded = network.decode([network.tokenize(word) for word in chunk], max(beam, best))

@@ -11,6 +11,7 @@ TASK = Task(
     public_data="Penn Treebank",
     credit="Text: Marcus et al. (1993), as Mikolov et al. (2011) prepared it. Published figures: "
     "Mikolov et al. (2011), and for the LSTM Zaremba et al. (2014).",
+    predictor="predictor:LanguageModel",
     stages=["vocabulary", "ngram"],
 )
 main = TASK.check

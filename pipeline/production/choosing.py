@@ -1,75 +1,101 @@
-"""What `--model` means, in every command: a name, a folder, a version or an alias."""
+"""What `--model` means, in every command and in `pipeline.load`: a name, a folder or a version."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from pipeline.classify.models.table import kind_of
-from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
-from pipeline.files import read_json
+from pipeline.files import MODELS, file_digest, read_json
 from pipeline.study import finished
-from pipeline.study.place import Place
-from pipeline.tracking import database
+from pipeline.study.place import CLASSIFY, STUDIES, Place
+from pipeline.study.task import Task
 from pipeline.training.bundle import MANIFEST, seed_folders
 
 
-def open_model(reference: str | None, ensemble: bool = False) -> Classifier:
-    """The last finished run's winner, if there is no reference. It says which model it opened."""
-    place = Place.of()
+class Chosen(NamedTuple):
+    model: Any  # of the task's `predictor`
+    description: str
+    version: str  # its number in the registry, or else the start of its `identity`
+
+
+def identity(model: Path) -> str:
+    """Equal for equal models, in any checkout. It is that of the seed which is shipped."""
+    return file_digest(seed_folders(model)[0] / MANIFEST)
+
+
+def open_model(task: Task, reference: str | None, ensemble: bool = False) -> Chosen:
+    """For a command, which says what it opened."""
+    chosen = choose(task, reference, ensemble)
+    print(f"Using {chosen.description}.", file=sys.stderr)
+    return chosen
+
+
+def load(reference: str | int | Path, ensemble: bool, study: str | None) -> Any:
+    """For `pipeline.load`, where a folder says for itself whose model it holds."""
+    if study not in (None, *STUDIES):
+        raise UserError(f"there is no study {study!r}. Choose from {', '.join(STUDIES)}.")
+    chosen = str(reference) if isinstance(reference, str | int) else Path(reference)
+    if isinstance(reference, str) and _is_folder(reference):
+        chosen = Path(reference)
+    if isinstance(chosen, Path):
+        study = study or _task_at(chosen)
+    return choose(Task.named(study), chosen, ensemble).model
+
+
+def choose(task: Task, reference: str | Path | None, ensemble: bool = False) -> Chosen:
+    """Without a reference, the last finished run's winner. A Path is never a name or a version."""
+    place, predictor = Place.of(task.name), task.part("predictor")
     names = (finished.last_verdict(place) or {"saved": {}})["saved"]
-    in_project = (place.root / "params.yaml").is_file()
-    if (
-        not (reference and in_project)
-        or reference in names
-        or "/" in reference
-        or Path(reference).is_dir()
-    ):
+    if ensemble and not hasattr(predictor, "load_ensemble"):
+        raise UserError(f"the seeds of a {task.name} model cannot be averaged. Load one of them.")
+    if isinstance(reference, Path):
+        found = finished.at(reference, task.name)
+    elif not reference or reference in names or not _may_be_registered(task, place, reference):
         found = finished.named(place, reference)
-        model, description = Classifier.load(found.folder, ensemble), found.description
-        description += f" ({len(model.scorers)} seeds)" * ensemble
+    elif ensemble:
+        raise UserError(f"{reference} is no model's name, and --ensemble needs one.{_or(names)}")
     else:
         try:
-            model, description = _registered(reference.removeprefix("@"), place)
+            return _registered(task, place, reference.removeprefix("@"))
         except UserError as error:
-            choices = f"\nOr choose one of {', '.join(sorted(names))}." * bool(names)
-            raise UserError(f"{error}{choices}") from None
-        if ensemble:
-            raise UserError("a registered version holds one seed. Name a model for --ensemble.")
-    print(f"Using {description}.", file=sys.stderr)
-    return model
-
-
-def best_exportable(form: str) -> str | None:
-    """The model that is best on validation among those whose kind has this format."""
-    place = Place.of()
-    verdict = finished.last_verdict(place) or {}
-    for name in verdict.get("models") or _by_accuracy(place):
-        manifest = read_json(seed_folders(finished.find(place, name).folder)[0] / MANIFEST)
-        if form in kind_of(manifest["model"]).exporters:
-            return str(name)
-    return None
-
-
-def _by_accuracy(place: Place) -> list[str]:
-    """The verdict of rnnlab 0.2.0 ranks no models."""
-    path = place.reports / "metrics.json"
-    scores = read_json(path) if path.is_file() else {}
-    names = [name for name in scores if not name.endswith("_ensemble")]
-    return sorted(names, key=lambda name: -scores[name]["validation"]["accuracy"])
-
-
-def _registered(reference: str, place: Place) -> tuple[Classifier, str]:
-    from pipeline.production.registry import Registry, saved_model
-    from pipeline.tracking.store import Store, explained
-
-    if local := database.local_version(place.experiment(), reference):  # without importing MLflow
-        number, folder = local
-        model = Classifier.load(saved_model(folder))
+            raise UserError(f"{error}{_or(names) or finished.other_studies(place)}") from None
+    if ensemble:
+        model = predictor.load_ensemble(found.folder)
+        description = f"{found.description} ({len(seed_folders(found.folder))} seeds)"
     else:
-        with explained():
-            registry = Registry(Store(place.experiment()))
-            version = registry.find(reference)
-            with registry.files(version) as folder:
-                number, model = version.version, Classifier.load(folder)
-    alias = f", the {reference}" * (not reference.isdecimal())
-    return model, f"version {number} ({model.name}){alias}"
+        model, description = predictor.load(found.folder), found.description
+    return Chosen(model, description, identity(found.folder)[:12])
+
+
+def _is_folder(reference: str) -> bool:
+    return "/" in reference or Path(reference).is_dir()
+
+
+def _may_be_registered(task: Task, place: Place, reference: str) -> bool:
+    return task.ships and not _is_folder(reference) and (place.folder / "params.yaml").is_file()
+
+
+def _registered(task: Task, place: Place, reference: str) -> Chosen:
+    from pipeline.production.registry import files_of
+
+    with files_of(place, reference) as (number, folder):
+        model = task.part("predictor").load(folder)
+    alias = "" if reference.isdecimal() else f", the {reference}"
+    return Chosen(model, f"version {number} ({model.name}){alias}", number)
+
+
+def _or(names: Any) -> str:
+    return f"\nOr choose one of {', '.join(sorted(names))}." if names else ""
+
+
+def _task_at(path: Path) -> str:
+    """Whose model a folder holds. During a retraining, only its place may be left to tell."""
+    path = path.absolute()
+    with suppress(
+        UserError, OSError, ValueError, KeyError, TypeError
+    ):  # loading says what is wrong
+        if (name := read_json(seed_folders(path)[0] / MANIFEST)["task"]) in (CLASSIFY, *STUDIES):
+            return str(name)
+    home = next((x.parent for x in list(path.parents)[:2] if x.name == MODELS.name), path)
+    return Place.at(home).task

@@ -1,14 +1,79 @@
 """The rows of a REST request and of its answer, in MLflow's protocol."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from pipeline.classify.serving.predictor import Classifier
 from pipeline.errors import UserError
-from pipeline.text.recipe import joined
+from pipeline.production.predictor import (
+    Columns,
+    Predictor,
+    no_texts,
+    text_columns_among,
+    texts_of,
+)
+from pipeline.text.sequences import chunks
+from pipeline.text.tables.cells import EMPTY_LINE
+from pipeline.text.tables.delimited import read_delimited
+from pipeline.text.tables.packing import Source
+
+MOST_CELLS = 5_000_000  # a request's texts times the model's classes
+CELLS_AT_ONCE = 50_000  # writing more as JSON would hold up the other threads
 
 
-def columns_of(body: Any) -> Mapping[str, Sequence[Any]]:
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    texts: int = 0
+    classes: Counter[str] | None = None
+
+
+def refusal(message: str, status: int = 400) -> Reply:
+    return Reply(status, json.dumps({"error_code": "BAD_REQUEST", "message": message}).encode())
+
+
+class Responder:
+    """From the body of a request to that of its answer."""
+
+    def __init__(self, model: Predictor, version: str) -> None:
+        self.model, self.version = model, version
+        self.interface = model.interface(model.bundle)
+
+    def __call__(self, body: bytes, is_csv: bool) -> Reply:
+        own, most = self.interface.text_columns, MOST_CELLS // self.interface.width
+        try:
+            texts = texts_of(_read(body, is_csv, own), own)
+            if len(texts) > most:
+                return refusal(f"the request has over {most:,} texts, the limit. Send fewer.", 413)
+            return self._answer(texts)
+        except UserError as error:
+            return refusal(str(error))
+
+    def _answer(self, texts: list[str]) -> Reply:
+        parts, classes = [], Counter[str]()
+        for chunk in chunks(texts, max(CELLS_AT_ONCE // self.interface.width, 1)):
+            answers = self.model.answer(chunk)
+            parts.append(json.dumps(answers)[1:-1])
+            classes.update(self.model.classes_in(answers))
+        body = f'{{"predictions": [{", ".join(parts)}], "version": {json.dumps(self.version)}}}'
+        return Reply(200, body.encode(), len(texts), classes)
+
+
+def _read(body: bytes, is_csv: bool, own: Sequence[str]) -> Columns:
+    try:
+        if is_csv:
+            return csv_columns(body.decode(), own)
+        return json_columns(json.loads(body))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"the body cannot be read: {error}") from None
+
+
+def json_columns(body: Any) -> Columns:
     """From any of the protocol's four JSON forms."""
     match body:
         case {"dataframe_split": {"columns": list(names), "data": list(rows)}}:
@@ -24,22 +89,32 @@ def columns_of(body: Any) -> Mapping[str, Sequence[Any]]:
     raise UserError('the body has none of the known forms. Send {"inputs": {"text": ["..."]}}.')
 
 
-def texts_of(model: Classifier, columns: Mapping[str, Sequence[Any]]) -> list[str]:
-    """From the model's own text columns, or else from `text`."""
-    own = model.layout.text_column
-    names = own if all(name in columns for name in own) else ["text"]
-    if names[0] not in columns:
-        others = f", or {' and '.join(map(repr, own))}" * (own != ["text"])
-        raise UserError(f"the request has no texts. Send the column 'text'{others}.")
-    if len({len(columns[name]) for name in names}) > 1:
-        raise UserError("the columns differ in length. Send one value for each row in each.")
-    for name in names:
-        for number, cell in enumerate(columns[name]):
-            if not isinstance(cell, str):
-                raise UserError(f'{name}[{number}] is no string. Send "" for a missing text.')
-    return list(map(joined, zip(*(columns[name] for name in names), strict=True)))
+@dataclass(frozen=True)
+class _Body(Source):
+    text: str = ""
+
+    def __str__(self) -> str:
+        return "the request"
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        return io.StringIO(self.text.removeprefix("\ufeff"), newline=None)
 
 
-def answer(model: Classifier, columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    found = model.predict(texts_of(model, columns))
-    return [dict(zip(model.target.fields, prediction, strict=True)) for prediction in found]
+def csv_columns(text: str, own: Sequence[str]) -> Columns:
+    """The text columns, read as those of a .csv file are."""
+    header, rows = _table(_Body(Path("request.csv"), text=text), own)
+    places = {name: header.index(name) for name in text_columns_among(header, own)}
+    columns: dict[str, list[str]] = {name: [] for name in places}
+    for row in rows:
+        if row is EMPTY_LINE:
+            continue
+        for name, place in places.items():
+            columns[name].append(row[place] if place < len(row) else "")
+    return columns
+
+
+def _table(body: Source, own: Sequence[str]) -> Any:
+    for wanted in (own, ["text"]):
+        with suppress(UserError):  # of the header; a faulty row is found only as it is read
+            return read_delimited(body, wanted, "utf-8", True)
+    raise no_texts(own)

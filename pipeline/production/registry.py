@@ -1,6 +1,5 @@
 """MLflow's model registry: its versions, their files and their aliases."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.tracking.connection import patient
+from pipeline.study.place import Place
+from pipeline.tracking import database
+from pipeline.tracking.connection import explained, patient
 from pipeline.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-JUDGED = "last_judged"  # the registered model's tag that names the last winner at the gate
 
 
-def in_experiment() -> bool:
-    return "DVC_EXP_BASELINE_REV" in os.environ
+@contextmanager
+def files_of(place: Place, reference: str) -> Iterator[tuple[str, Path]]:
+    """The number and the saved model of a version or an alias, for as long as this is open."""
+    if local := database.local_version(place.experiment(), reference):  # MLflow takes 2 s to import
+        yield str(local[0]), saved_model(local[1])
+        return
+    with explained():
+        registry = Registry(Store(place.experiment()), place)
+        version = registry.find(reference)
+        with registry.files(version) as folder:
+            yield str(version.version), folder
 
 
 def saved_model(folder: Path) -> Path:
@@ -25,10 +34,11 @@ def saved_model(folder: Path) -> Path:
 
 
 class Registry:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, place: Place) -> None:
         from mlflow.exceptions import MlflowException
 
         self.store, self.client, self.name = store, store.client, store.registered_name
+        self.place = place
         try:
             self.model = self.client.get_registered_model(self.name)
         except MlflowException as error:
@@ -51,12 +61,12 @@ class Registry:
         if found := [version for version in versions if str(version.version) == number]:
             return found[0]
         if not versions:
-            raise UserError("no model is registered. Run `dvc repro` first.")
+            raise UserError(f"no model is registered. Run `{self.place.repro}` first.")
         listing = "".join(f"\n  {self.describe(version)}" for version in versions[:12])
         if reference == CHAMPION:
             raise UserError(
                 "no model has passed the gate to be champion. Name one with --model, or run "
-                f"`rnnlab promote VERSION`. The newest are:{listing}"
+                f"`{self.promotion('VERSION')}`. The newest are:{listing}"
             )
         raise UserError(
             f"there is no model, version or alias {reference}. The newest are:{listing}"
@@ -68,6 +78,12 @@ class Registry:
         ]
         what = version.description or version.tags.get("model", "")
         return f"version {version.version} ({', '.join([*aliases, what])})"
+
+    def promotion(self, number: object) -> str:
+        return f"rnnlab promote {number}{self.place.option}"
+
+    def tag(self, version: Any, key: str, value: str) -> None:
+        self.client.set_model_version_tag(self.name, version.version, key, value)
 
     def add(self, run: str, source: str, tags: dict[str, str], description: str) -> Any:
         with patient():

@@ -1,84 +1,127 @@
-"""A classifier behind `/invocations`, `/ping` and `/health`, on Starlette and uvicorn."""
+"""A saved model behind MLflow's REST protocol, on Starlette and uvicorn."""
 
+import argparse
 import asyncio
-import csv
-import io
-import json
 import socket
+import time
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import asynccontextmanager
+from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from pipeline.classify.serving.predictor import Classifier
-from pipeline.errors import UserError
-from pipeline.production import protocol
+from pipeline.errors import reported
+from pipeline.production.access import TOKEN, Access
+from pipeline.production.monitor import Monitor
+from pipeline.production.predictor import Predictor
+from pipeline.production.protocol import Reply, Responder, refusal
+from pipeline.production.worker import Worker
 
 MOST_BYTES = 32 * 2**20  # of a request
-MOST_CELLS = 5_000_000  # its texts times the model's classes
 SMALL = 4096  # bytes; answering such a request takes less than handing it to a thread
+LARGE = 2**20  # bytes; a larger request goes to the worker, so that it holds up no smaller one
+GRACE = 5  # seconds that open requests get after SIGTERM; Docker kills after ten
 
 
-def _json(value: Any, status: int = 200) -> Response:
-    return Response(json.dumps(value), status, media_type="application/json")
+class Service:
+    def __init__(self, model: Predictor, version: str, access: Access) -> None:
+        self.access = access
+        self.about = {"task": model.bundle.task, "model": model.name, "version": version}
+        self.monitor = Monitor(self.about)
+        self.respond, self.worker = Responder(model, version), Worker(model, version)
+        self.medium, self.large = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
+    def application(self) -> Starlette:
+        routes = [
+            Route("/invocations", self.invocations, methods=["POST"]),
+            Route("/ping", self.ping),
+            Route("/health", self.ping),
+            Route("/version", self.version),
+            Route("/metrics", self.metrics),
+        ]
+        return Starlette(routes=routes, lifespan=self._lifespan)
 
-def _refusal(message: str, status: int = 400) -> Response:
-    return _json({"error_code": "BAD_REQUEST", "message": message}, status)
+    @asynccontextmanager
+    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        yield
+        self.worker.stop()
 
+    async def invocations(self, request: Request) -> Response:
+        began = time.perf_counter()
+        try:
+            reply = self.access.refuse(request.headers) or await self._reply(request)
+        except ClientDisconnect:
+            reply = refusal("the request broke off.")
+        except asyncio.CancelledError:  # the time of grace is over
+            reply = refusal("the server is stopping. Send the request again.", 503)
+        self.monitor.note(reply, time.perf_counter() - began)
+        return _response(reply)
 
-def _respond(model: Classifier, body: bytes, is_csv: bool) -> Response:
-    try:
-        if is_csv:
-            rows = csv.DictReader(io.StringIO(body.decode("utf-8-sig"), newline=""))
-            columns = protocol.columns_of({"inputs": list(rows)})
-        else:
-            columns = protocol.columns_of(json.loads(body))
-    except UserError as error:
-        return _refusal(str(error))
-    except (ValueError, RecursionError, csv.Error) as error:
-        return _refusal(f"the body cannot be read: {error}")
-    if max(map(len, columns.values()), default=0) > (most := MOST_CELLS // len(model.classes)):
-        return _refusal(f"the request has over {most:,} texts, the limit. Send fewer.", 413)
-    try:
-        return _json({"predictions": protocol.answer(model, columns)})
-    except UserError as error:
-        return _refusal(str(error))
-
-
-def application(model: Classifier) -> Starlette:
-    worker = ThreadPoolExecutor(1)  # for large requests, so that small ones and pings get through
-
-    async def invocations(request: Request) -> Response:
+    async def _reply(self, request: Request) -> Reply:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if kind not in ("application/json", "text/csv"):
-            return _refusal("set Content-Type to application/json or text/csv.", 415)
+            return refusal("set Content-Type to application/json or text/csv.", 415)
         chunks, size = [], 0
-        try:
-            async for chunk in request.stream():  # to its end, or the client would miss the answer
-                size += len(chunk)
-                chunks += [chunk] * (size <= MOST_BYTES)
-        except ClientDisconnect:
-            return _refusal("the request broke off.")
+        async for chunk in request.stream():  # to its end, or the client would miss the answer
+            size += len(chunk)
+            if size <= MOST_BYTES:
+                chunks.append(chunk)
         if size > MOST_BYTES:
-            return _refusal(f"the request is over {MOST_BYTES >> 20} MB, the limit. Split it.", 413)
-        arguments = model, b"".join(chunks), kind == "text/csv"
+            return refusal(f"the request is over {MOST_BYTES >> 20} MB, the limit. Split it.", 413)
+        arguments = b"".join(chunks), kind == "text/csv"
         if size <= SMALL:
-            return _respond(*arguments)
-        return await asyncio.wrap_future(worker.submit(_respond, *arguments))
+            return self.respond(*arguments)
+        if size <= LARGE:
+            return await asyncio.wrap_future(self.medium.submit(self.respond, *arguments))
+        return await asyncio.wrap_future(self.large.submit(self.worker, *arguments))
 
-    async def ping(request: Request) -> Response:
-        return PlainTextResponse("\n")
+    async def ping(self, request: Request) -> Response:
+        """A health check has no token to send."""
+        refused = self.access.refuse(request.headers, needs_token=False)
+        return _response(refused) if refused else PlainTextResponse("\n")
 
-    pings = [Route(path, ping) for path in ("/ping", "/health")]
-    return Starlette(routes=[Route("/invocations", invocations, methods=["POST"]), *pings])
+    async def version(self, request: Request) -> Response:
+        refused = self.access.refuse(request.headers)
+        return _response(refused) if refused else JSONResponse(self.about)
+
+    async def metrics(self, request: Request) -> Response:
+        if refused := self.access.refuse(request.headers):
+            return _response(refused)
+        return Response(self.monitor.text(), media_type="text/plain; version=0.0.4")
 
 
-def serve(model: Classifier, listening: socket.socket) -> None:
-    model.predict([""])  # load the kernels now, and not during the first request
-    config = uvicorn.Config(application(model), log_level="warning", access_log=False, ws="none")
+def _response(reply: Reply) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if reply.status == 401 else None
+    return Response(reply.body, reply.status, headers, "application/json")
+
+
+def serve(model: Predictor, version: str, access: Access, listening: socket.socket) -> None:
+    url = f"http://{access.name}:{listening.getsockname()[1]}/invocations"
+    print(f'POST {{"inputs": {{"text": ["..."]}}}} to {url}', flush=True)
+    model.answer([""])  # load the kernels now, and not during the first request
+    config = uvicorn.Config(
+        Service(model, version, access).application(),
+        log_level="warning",
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=GRACE,
+    )
     uvicorn.Server(config).run([listening])
+
+
+def main(predictor: type[Predictor], folder: Path, version: str) -> None:
+    """`rnnlab serve` for an exported folder, where there is no rnnlab."""
+    parser = argparse.ArgumentParser(description="Serve this folder's model over REST.")
+    parser.add_argument("--host", default=Access.host, help=f"any but loopback needs {TOKEN}")
+    parser.add_argument("--port", type=int, default=5001)
+    parser.add_argument("--no-token", action="store_true", help="answer everyone")
+    options = parser.parse_args()
+    with reported():
+        access = Access.of(options.host, options.no_token)
+        listening = access.listen(options.port)
+        serve(predictor.load(folder), version, access, listening)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pipeline.errors import UserError
 from pipeline.files import MODELS, copy_folder, digest, read_json, write_json
-from pipeline.study.place import CLASSIFY, Place
+from pipeline.study.place import CLASSIFY, STUDIES, Place
 from pipeline.training.bundle import MANIFEST
 
 UNDIGESTED = "format-1"  # what stands for the digest of a model of rnnlab 0.2.0
@@ -49,6 +49,16 @@ def last_verdict(place: Place) -> dict[str, Any] | None:
     return None
 
 
+def ranking(place: Place) -> list[str]:
+    """The last finished run's models, best first."""
+    if ranked := (last_verdict(place) or {}).get("models"):
+        return list(ranked)
+    path = place.reports / "metrics.json"  # the verdict of rnnlab 0.2.0 ranks no models
+    scores = read_json(path) if path.is_file() else {}
+    names = [name for name in scores if not name.endswith("_ensemble")]
+    return sorted(names, key=lambda name: -scores[name]["validation"]["accuracy"])
+
+
 def keep(place: Place, prune: bool = True) -> None:
     """Copy the last verdict's models. With `prune`, delete the copies that it does not name."""
     if not (verdict := last_verdict(place)):
@@ -68,9 +78,11 @@ def keep(place: Place, prune: bool = True) -> None:
 def find(place: Place, name: str | None = None) -> Found:
     """A model of the last finished run: its winner, unless one is named."""
     if not (verdict := last_verdict(place)):
-        target = "" if place.task == CLASSIFY else f" studies/{place.task}/dvc.yaml"
         add = "" if place.folder.is_dir() else f"rnnlab init . --study {place.task} && "
-        raise UserError(f"no run has finished yet. In the project, run `{add}dvc repro{target}`.")
+        raise UserError(
+            f"no run of {place.task} has finished yet. In the project, run "
+            f"`{add}{place.repro}`.{other_studies(place)}"
+        )
     role = "" if name else ", the winner"
     if not (name := name or verdict["winner"]):
         raise UserError("the book's models never win. Name one, or add a model to params.yaml.")
@@ -86,11 +98,19 @@ def find(place: Place, name: str | None = None) -> Found:
     raise UserError(f"{model} is not the model that was evaluated. Run `dvc pull` or `dvc repro`.")
 
 
+def other_studies(place: Place) -> str:
+    """A hint for a user who has run a study, and asks for the classifier."""
+    done = [study for study in STUDIES if last_verdict(Place(place.root, study))]
+    if place.task != CLASSIFY or not done:
+        return ""
+    return f"\nThat is the classifier. For the study that has run, add --study {done[0]}."
+
+
 def at(path: Path, task: str) -> Found:
     """A project's winner, a model in a project's `models/`, or any other saved model."""
     path = path.absolute()
     if (path / "dvc.yaml").is_file():
-        return find(Place(path, task))
+        return find(Place(Place.at(path).root, task))
     model = path.parent if path.name.startswith("seed-") else path
     for root in model.parents[1:4]:
         place = Place(root, task)

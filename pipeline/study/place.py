@@ -21,6 +21,24 @@ class Place:
         """In the project that the current folder lies in."""
         return cls(project_root(), task or CLASSIFY)
 
+    @classmethod
+    def at(cls, folder: Path) -> "Place":
+        """The pipeline whose dvc.yaml is in this folder, which is a project's or a study's."""
+        is_study = folder.name in STUDIES and folder.parent.name == "studies"
+        if is_study and not (folder / ".dvc").is_dir():
+            return cls(folder.parents[1], folder.name)
+        return cls(folder, CLASSIFY)
+
+    @property
+    def option(self) -> str:
+        """What a command needs at its end to be about this task."""
+        return "" if self.task == CLASSIFY else f" --study {self.task}"
+
+    @property
+    def repro(self) -> str:
+        """The command that runs it, from the project's folder."""
+        return "dvc repro" if self.task == CLASSIFY else f"dvc repro studies/{self.task}/dvc.yaml"
+
     @property
     def folder(self) -> Path:
         """That of its dvc.yaml."""

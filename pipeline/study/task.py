@@ -4,10 +4,11 @@ A stage depends on a fingerprint in place of source files. So it reruns exactly 
 libraries or settings change, whether rnnlab is a checkout or an installed wheel.
 """
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pipeline import params
 from pipeline.files import FINGERPRINTS, file_digest, in_workspace, write_json
@@ -15,7 +16,7 @@ from pipeline.params import Study
 from pipeline.reporting.metric import Metric
 from pipeline.runtime.fingerprint import BYSTANDERS, PACKAGE, code_of
 from pipeline.study import dvc, finished
-from pipeline.study.place import Place
+from pipeline.study.place import CLASSIFY, Place
 
 P = TypeVar("P", bound=Study)
 
@@ -37,9 +38,27 @@ class Task(Generic[P]):
     metric: Callable[[P], Metric]  # the one that decides
     public_data: str  # what it runs on unless the user names files
     credit: str  # for that data
+    # The parts are `module:class` within the task's package. Each is imported when it is needed.
+    predictor: str  # loads a saved model: a `production.predictor.Predictor`, if the task ships
+    validation: str = ""  # scores saved models row by row: a `production.gate.Validation`
+    new_rows: str = ""  # reads and scores a labelled file: a `production.new_rows.NewRows`
     stages: Sequence[str] = ()  # those between `download` and `train`
     # By fingerprint: a stage's name, or `<stage>-<key>` for a stage that runs for each key.
     needs: Callable[[P], Mapping[str, Needs]] = lambda settings: {}
+
+    @staticmethod
+    def named(name: str | None) -> "Task":
+        """The classifier, unless a study is named."""
+        task: Task = pkgutil.resolve_name(f"pipeline.{name or CLASSIFY}.check:TASK")
+        return task
+
+    def part(self, role: Literal["predictor", "validation", "new_rows"]) -> Any:
+        return pkgutil.resolve_name(f"pipeline.{self.name}.{getattr(self, role)}")
+
+    @property
+    def ships(self) -> bool:
+        """Whether its models are registered and served. That takes rows for the gate."""
+        return bool(self.validation)
 
     @property
     def reports(self) -> Path:

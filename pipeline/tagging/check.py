@@ -5,6 +5,8 @@ from pipeline.study.task import Needs, Task
 from pipeline.tagging.params import Params
 from pipeline.text import pretrained
 
+F1 = Metric("f1", "F1")
+
 
 def needs(settings: Params) -> dict[str, Needs]:
     encode = settings.encode
@@ -15,9 +17,12 @@ def needs(settings: Params) -> dict[str, Needs]:
 TASK = Task(
     "tagging",
     Params,
-    metric=lambda settings: Metric("f1", "F1"),
+    metric=lambda settings: F1,
     public_data="the Broad Twitter Corpus",
     credit="Data: Derczynski, Bontcheva and Roberts (2016) and their annotators, CC BY 4.0.",
+    predictor="predictor:Tagger",
+    validation="labelled:Validation",
+    new_rows="labelled:NewRows",
     needs=needs,
 )
 main = TASK.check

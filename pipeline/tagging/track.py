@@ -1,8 +1,11 @@
-"""Stage `track`: make MLflow agree with the saved results."""
+"""Stage `track`: make MLflow's runs and model registry agree with the saved results."""
 
+from functools import partial
+
+from pipeline.production.versions import register
 from pipeline.study.track import track
 from pipeline.tagging.check import TASK
 
 
 def main() -> None:
-    track(TASK)
+    track(TASK, then=partial(register, TASK))

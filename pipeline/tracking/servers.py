@@ -1,4 +1,4 @@
-"""Listening on loopback only, and a thin launcher of MLflow's UI."""
+"""A thin launcher of MLflow's UI, on loopback."""
 
 import os
 import socket
@@ -11,17 +11,6 @@ from urllib.parse import quote, urlencode
 from pipeline.errors import UserError
 
 HOST = "127.0.0.1"
-
-
-def listen(port: int) -> socket.socket:
-    """Bound, and not yet accepting. Only a socket that names TCP gets asyncio's TCP_NODELAY."""
-    bound = socket.socket(proto=socket.IPPROTO_TCP)
-    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    try:
-        bound.bind((HOST, port))
-    except OSError:
-        raise UserError(f"port {port} is taken. Choose another with --port.") from None
-    return bound
 
 
 def ui(experiment: str, verdict: Mapping[str, Any] | None, port: int) -> None:
@@ -39,7 +28,10 @@ def ui(experiment: str, verdict: Mapping[str, Any] | None, port: int) -> None:
     if store.uri.startswith("http"):
         print(f"Open {store.uri.rstrip('/')}/{page}")
         return
-    listen(port).close()
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        raise UserError(f"port {port} is taken. Choose another with --port.") from None
     print(
         f"Open http://{HOST}:{port}/{page}\nIt answers in a few seconds; Ctrl-C stops it.",
         flush=True,

@@ -10,5 +10,6 @@ TASK = Task(
     metric=lambda settings: Metric("word_error_rate", "word error rate", higher_is_better=False),
     public_data="CMUdict",
     credit="Data: the CMU Pronouncing Dictionary, Carnegie Mellon University.",
+    predictor="predictor:Transducer",
 )
 main = TASK.check

@@ -1,6 +1,8 @@
-"""`rnnlab evaluate`: saved models on newly labelled rows, and how those differ from training's."""
+"""For `rnnlab evaluate`: a file's labelled rows, and how they differ from training's."""
 
+import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,17 @@ import numpy as np
 from scipy import special
 
 from pipeline import stats
-from pipeline.classify.analysis.appraisal import Appraisal, gap, same_classes, trained_on
-from pipeline.classify.data import labels as label_names
+from pipeline.classify.data.encoded import SEEN
+from pipeline.classify.data.labels import unknown_labels
 from pipeline.classify.data.own_files import read_files
 from pipeline.classify.data.preparing import MOST_CELLS
-from pipeline.classify.data.rows import Row
+from pipeline.classify.data.rows import Row, in_record
 from pipeline.classify.data.settings import Dataset, Layout
 from pipeline.classify.data.splitting import items
 from pipeline.classify.serving.predict_file import in_any_layout
 from pipeline.classify.serving.predictor import Classifier
-from pipeline.classify.targets.names import metric_of
 from pipeline.classify.targets.objective import Objective
+from pipeline.classify.targets.target import Target
 from pipeline.errors import UserError
 from pipeline.reporting.document import Table, markdown
 from pipeline.reporting.metric import Metric
@@ -26,89 +28,129 @@ from pipeline.reporting.metric import Metric
 NOTABLE = 0.03  # a smaller shift in a share is not worth a line, however certain it is
 
 
-def read(path: Path, model: Classifier, given: dict[str, Any], group: str | None) -> list[Row]:
-    def in_layout(layout: Layout) -> list[Row]:
-        return read_files({"": path}, Dataset(**layout.model_dump(), group_column=group))[""]
-
-    rows = in_any_layout(in_layout, model.layout, given)
-    usable = [row for row in rows if row.usable]
-    label_names.unknown_labels(usable, model.classes, str(path))
-    if model.target.name != "multi_label" and any(len(row.labels or ()) != 1 for row in usable):
-        raise UserError(f"{path} has several labels a row, and the model gives one. Fix the file.")
-    if len(usable) * len(model.classes) > MOST_CELLS:
-        most = MOST_CELLS // len(model.classes)
-        raise UserError(f"{path} has over {most:,} rows, the limit for this model. Take a sample.")
-    return rows
+def trained_on(model: Classifier, texts: Sequence[str]) -> np.ndarray | None:
+    """Which texts the model learnt from, twins included. None if it has no record of that."""
+    if SEEN not in model.bundle.files:
+        return None
+    return in_record(model.bundle.files[SEEN], texts)
 
 
-def evaluate(
-    models: Sequence[tuple[str, Classifier]], rows: Sequence[Row], verdict: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The first model's results. With two, also `other` and `comparison`.
+@dataclass(frozen=True)
+class NewRows:
+    rows: list[Row]  # those that have a text and a label
+    objective: Objective
+    focus: object
+    unusable: int
+    unknown: int  # labels of classes that training lacked
 
-    Rows that either model trained on would flatter it, so they are left out unless that is all.
-    """
-    first = models[0][1]
-    if not same_classes(first, models[-1][1]):
-        raise UserError("the two models have different classes. Evaluate each by itself.")
-    chosen = {"metric": "accuracy", "focus": None} | first.bundle.config.get("verdict", {})
-    chosen |= verdict
-    objective = Objective.of(first.target, chosen["metric"], chosen["focus"])
-    usable = [row for row in rows if row.usable]
-    records = [trained_on(model, [row.text for row in usable]) for _, model in models]
-    seen = np.zeros(len(usable), bool)
-    for record in records:
-        seen |= False if record is None else record
-    scored = (
-        usable if seen.all() else [row for row, old in zip(usable, seen, strict=True) if not old]
-    )
+    @classmethod
+    def read(
+        cls, path: Path, models: Sequence[Classifier], options: Mapping[str, Any]
+    ) -> "NewRows":
+        """`options` are those that the user gave: keys of `dataset`, `metric` and `focus`."""
+        model, other, target = models[0], models[-1], models[0].target
+        if not target.same_labels(other.target):
+            raise UserError("the two models have different classes. Evaluate each by itself.")
+        if model.layout.text_column != other.layout.text_column and "text_column" not in options:
+            raise UserError(
+                "the two models read different text columns. Evaluate each by itself, or give "
+                "both the same with --text-column."
+            )
+        chosen = {"metric": target.metrics[0]} | model.bundle.config.get("verdict", {}) | options
+        objective = Objective.of(target, chosen["metric"], chosen.get("focus"))
 
-    texts, target = [row.text for row in scored], first.target
-    labels = target.labels(target.cells([row.labels or () for row in scored]))
-    units = np.array([int.from_bytes(item.unit[:7]) for item in items(scored)])
-    appraisals = [Appraisal.of(model, texts, labels, objective) for _, model in models]
-    results = [
-        {"model": name}
-        | _scores(appraisal, labels, units, objective, model.classes)
-        | {"trained_on": None if record is None else int(record.sum())}
-        | _shifts(model, texts, labels)
-        for (name, model), appraisal, record in zip(models, appraisals, records, strict=True)
-    ]
-    unknown = [x for row in scored for x in row.labels or ()]
-    known = set(map(label_names.class_key, first.classes))
-    found = chosen | results[0] | {"rows": len(scored), "unusable_rows": len(rows) - len(usable)}
-    found["seen_rows"] = int(seen.sum())
-    found["seen_rows_scored"] = bool(seen.all())
-    found["unknown_labels"] = sum(label_names.class_key(name) not in known for name in unknown)
-    if len(models) == 2:
-        pair = gap(appraisals[0].values, appraisals[1].values, units)
-        better = models[int(objective.metric.sign * pair.gap.mean < 0)][0] if pair.differs else None
-        ends = [pair.gap.low, pair.gap.high]
-        found["other"] = results[1]
-        found["comparison"] = {"better": better, "gap": pair.gap.mean, "interval": ends}
-    return found
+        group = options.get("group_column")
+
+        def in_layout(layout: Layout) -> list[Row]:
+            dataset = Dataset(**layout.model_dump(), file=str(path), group_column=group)
+            return read_files({"": path}, dataset, multi_label=_allows_no_label(target))[""]
+
+        given = {key: value for key, value in options.items() if key in Layout.model_fields}
+        rows = in_any_layout(in_layout, model.layout, given)
+        usable = [row for row in rows if row.usable]
+        if len(usable) > (most := MOST_CELLS // len(model.classes)):
+            raise UserError(f"{path} has over {most:,} rows, this model's limit. Take a sample.")
+        target.require([row.labels or () for row in usable], str(path))
+        has_classes = target.shares(_labels(objective, usable)).size
+        unknown = unknown_labels(usable, model.classes, str(path)).total() if has_classes else 0
+        return cls(usable, objective, chosen.get("focus"), len(rows) - len(usable), unknown)
+
+    @property
+    def metric(self) -> Metric:
+        return self.objective.metric
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def select(self, chosen: np.ndarray) -> "NewRows":
+        return replace(self, rows=list(itertools.compress(self.rows, chosen)))
+
+    def groups(self) -> np.ndarray:
+        return np.array([int.from_bytes(item.unit[:7]) for item in items(self.rows)])
+
+    def trained_on(self, model: Classifier) -> np.ndarray | None:
+        return trained_on(model, [row.text for row in self.rows])
+
+    def score(self, model: Classifier) -> tuple[np.ndarray, dict[str, Any]]:
+        objective = replace(self.objective, target=model.target)
+        texts, labels = [row.text for row in self.rows], _labels(objective, self.rows)
+        answers = model.rule.answers(model.predict_proba(texts))
+        found: dict[str, Any] = objective.scores(labels, answers)
+        by_class = model.target.per_class(labels, answers.guesses)
+        if by_class:
+            right = model.target.per_example("accuracy", labels, answers, None)[answers.answered]
+            found["answered"] = answers.answered.mean().item()
+            found["answered_accuracy"] = right.sum().item() / max(len(right), 1)
+            found["classes"] = {
+                name: {key: values[n].item() for key, values in by_class.items()}
+                for n, name in enumerate(model.classes)
+            }
+        return objective.per_example(labels, answers), found | _shifts(model, texts, labels)
+
+    def facts(self) -> tuple[dict[str, Any], list[str]]:
+        said = []
+        if self.unusable:
+            said.append(f"{self.unusable:,} rows have no text or no label, and are left out.")
+        if self.unknown:
+            said.append(f"{self.unknown:,} labels are of classes that training lacked.")
+        counts = {"unusable_rows": self.unusable, "unknown_labels": self.unknown}
+        return {"focus": self.focus, **counts}, said
+
+    def details(self, result: Mapping[str, Any]) -> list[str]:
+        lines = []
+        if result.get("answered", 1) < 1:
+            lines.append(
+                f"It answers {result['answered']:.1%}, and {result['answered_accuracy']:.1%} of "
+                "those rightly."
+            )
+        for name, (then, now) in result["class_shifts"].items():
+            lines.append(f"Shift: {name} was {then:.1%} of training, and is {now:.1%} here.")
+        if shift := result["unknown_token_shift"]:
+            then, now = shift
+            lines.append(
+                f"Shift: unknown words were {then:.1%} of validation, and are {now:.1%} here."
+            )
+        paragraphs = ["\n".join(lines)] if lines else []
+        rows = [
+            [name, *(f"{x[key]:.1%}" for key in ("precision", "recall", "f1")), f"{x['support']:,}"]
+            for name, x in result.get("classes", {}).items()
+        ]
+        if rows:
+            paragraphs.append(markdown(Table(["Class", "Precision", "Recall", "F1", "Rows"], rows)))
+        return paragraphs
 
 
-def _scores(
-    appraisal: Appraisal,
-    labels: np.ndarray,
-    units: np.ndarray,
-    objective: Objective,
-    classes: list[str],
-) -> dict[str, Any]:
-    _, guesses, answered = appraisal.answers
-    estimate = stats.estimates({"": appraisal.values}, units)[""]
-    by_class = objective.target.per_class(labels, guesses)
-    right = objective.target.per_example("accuracy", labels, appraisal.answers, None) * answered
-    return objective.scores(labels, appraisal.answers) | {
-        "interval": [objective.metric.natural(end) for end in (estimate.low, estimate.high)],
-        "answered": answered.mean().item(),
-        "answered_accuracy": right.sum().item() / max(answered.sum().item(), 1),
-        "classes": {
-            name: {key: values[n].item() for key, values in by_class.items()}
-            for n, name in enumerate(classes)
-        },
-    }
+def _allows_no_label(target: Target) -> bool:
+    """If it does not, an empty list in a label cell marks a row that nobody labelled."""
+    try:
+        target.require([()], "")
+    except UserError:
+        return False
+    return True
+
+
+def _labels(objective: Objective, rows: Sequence[Row]) -> np.ndarray:
+    return objective.target.labels(objective.target.cells([row.labels or () for row in rows]))
 
 
 def _shifts(model: Classifier, texts: Sequence[str], labels: np.ndarray) -> dict[str, Any]:
@@ -116,9 +158,8 @@ def _shifts(model: Classifier, texts: Sequence[str], labels: np.ndarray) -> dict
     if not (trained := model.bundle.config.get("data")):
         return {"class_shifts": {}, "unknown_token_shift": None}
     then, now = np.array(trained["shares"]), model.target.shares(labels)
-    reach = special.ndtri(1 - stats.LEVEL / 2 / len(then)) * np.sqrt(
-        then * (1 - then) / len(labels)
-    )
+    deviations = special.ndtri(1 - stats.LEVEL / 2 / max(len(then), 1))
+    reach = deviations * np.sqrt(then * (1 - then) / len(labels))
     moved = np.flatnonzero(np.abs(now - then) > np.maximum(reach, np.minimum(NOTABLE, then / 2)))
     ids = model.reader.uncut(texts).ids
     unknown = [
@@ -129,57 +170,3 @@ def _shifts(model: Classifier, texts: Sequence[str], labels: np.ndarray) -> dict
         "class_shifts": {model.classes[n]: [then[n].item(), now[n].item()] for n in moved},
         "unknown_token_shift": unknown if unknown[1] - unknown[0] > NOTABLE else None,
     }
-
-
-def in_words(found: Mapping[str, Any]) -> str:
-    metric = metric_of(found["metric"], found["focus"])
-    lines = [f"{found['rows']:,} rows are scored."]
-    if found["seen_rows_scored"]:
-        lines.append("A model was trained on every one of them, so the scores flatter it.")
-    elif found["seen_rows"]:
-        lines.append(
-            f"{found['seen_rows']:,} more are left out, since a model was trained on them."
-        )
-    if found["unusable_rows"]:
-        lines.append(f"{found['unusable_rows']:,} rows have no text or no label, and are left out.")
-    if found["unknown_labels"]:
-        lines.append(f"{found['unknown_labels']:,} labels are of classes that training lacked.")
-    paragraphs = [" ".join(lines)]
-    for result in filter(None, (found, found.get("other"))):
-        paragraphs += _model_in_words(result, metric)
-    if compared := found.get("comparison"):
-        outcome = (
-            f"{compared['better']} is better"
-            if compared["better"]
-            else "Neither is shown to be better"
-        )
-        low, high = map(metric.gap, compared["interval"])
-        paragraphs.append(
-            f"{outcome}: {found['model']} less {found['other']['model']} is "
-            f"{metric.gap(compared['gap'])}{metric.gap_unit} (95% interval {low} to {high})."
-        )
-    return "\n\n".join(paragraphs)
-
-
-def _model_in_words(result: Mapping[str, Any], metric: Metric) -> list[str]:
-    low, high = map(metric.number, result["interval"])
-    score = metric.value(result[metric.key])
-    lines = [f"{result['model']}: {metric.name} {score} (95% interval {low} to {high})."]
-    if result["answered"] < 1:
-        lines.append(
-            f"It answers {result['answered']:.1%}, and {result['answered_accuracy']:.1%} of "
-            "those rightly."
-        )
-    if result["trained_on"] is None:
-        lines.append("It has no record of its training rows, so some of these may be among them.")
-    for name, (then, now) in result["class_shifts"].items():
-        lines.append(f"Shift: {name} was {then:.1%} of training, and is {now:.1%} here.")
-    if shift := result["unknown_token_shift"]:
-        lines.append(
-            f"Shift: unknown words were {shift[0]:.1%} of validation, and are {shift[1]:.1%} here."
-        )
-    rows = [
-        [name, *(f"{x[key]:.1%}" for key in ("precision", "recall", "f1")), f"{x['support']:,}"]
-        for name, x in result["classes"].items()
-    ]
-    return ["\n".join(lines), markdown(Table(["Class", "Precision", "Recall", "F1", "Rows"], rows))]

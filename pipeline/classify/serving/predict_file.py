@@ -28,7 +28,7 @@ def in_any_layout(read: Callable[[Layout], T], own: Layout, given: dict[str, Any
     Almost any file can be read as one without a header, so that comes last.
     """
     own = own.model_copy(update={"encoding": "utf-8"})
-    plain = Layout(label_separator=own.label_separator, literal_labels=own.literal_labels)
+    plain = Layout(**own.model_dump(exclude={"text_column", "label_column", "header"}))
     first, second = (own, plain) if own.header else (plain, own)
     first, second = (Layout(**layout.model_dump() | given) for layout in (first, second))
     try:

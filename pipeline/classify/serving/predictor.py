@@ -9,12 +9,13 @@ import numpy as np
 from pipeline.classify.data.encoded import ENSEMBLE, reader_of
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.models.kind import raw_scores
-from pipeline.classify.models.table import saved_settings
+from pipeline.classify.models.table import kind_of, saved_settings
 from pipeline.classify.targets.table import target_of
 from pipeline.classify.targets.target import Calibration
 from pipeline.errors import UserError
 from pipeline.files import Arrays, digest, read_json
 from pipeline.nets.formulas import with_first_class
+from pipeline.production.predictor import Answer, Interface, as_texts
 from pipeline.text.sequences import Sequences, chunks
 from pipeline.training.bundle import Bundle, seed_folders
 
@@ -39,12 +40,27 @@ class Classifier:
         self.calibrations = [Calibration(**x.config.get("calibration", {})) for x in bundles]
 
     @classmethod
-    def load(cls, path: Path, ensemble: bool = False) -> "Classifier":
-        """A model's lowest seed, or all its seeds; or the one seed whose folder this is."""
-        folders = seed_folders(path)[: None if ensemble else 1]
+    def of(cls, bundle: Bundle) -> "Classifier":
+        return cls([bundle])
+
+    @classmethod
+    def load(cls, path: Path) -> "Classifier":
+        """A model's lowest seed, or the one seed whose folder this is."""
+        return cls.of(Bundle.load(seed_folders(path)[0], "classify"))
+
+    @classmethod
+    def load_ensemble(cls, path: Path) -> "Classifier":
+        folders = seed_folders(path)
         bundles = [Bundle.load(folder, "classify") for folder in folders]
-        shared = ensemble and folders != [path] and "rule" in bundles[0].config
+        shared = folders != [path] and "rule" in bundles[0].config
         return cls(bundles, _ensemble_rule(path, folders) if shared else None)
+
+    @staticmethod
+    def interface(bundle: Bundle) -> Interface:
+        kind, target = kind_of(bundle.config["model"]), target_of(bundle)
+        columns = Layout(**bundle.config.get("layout", {})).text_column
+        width = len(target.classes)
+        return Interface(columns, target.fields, width, [kind.__module__], kind.runs_on)
 
     def score(self, texts: Sequence[str], ids: Sequences) -> np.ndarray:
         found = [
@@ -54,17 +70,21 @@ class Classifier:
         return found[0] if len(found) == 1 else np.mean(found, axis=0)
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """(texts, classes), with columns in the order of `classes`."""
+        """(texts, classes), with columns in the order of `classes`. A DataFrame will do too."""
         found = [np.empty((0, len(self.classes)))]
-        for chunk in chunks([texts] if isinstance(texts, str) else texts, READ_AT_ONCE):
-            if odd := [text for text in chunk if not isinstance(text, str)]:
-                raise TypeError(f"texts must be strings, not {odd[0]!r}. Use '' for a missing one.")
+        for chunk in chunks(as_texts(texts, self.layout.text_column), READ_AT_ONCE):
             found.append(self.score(chunk, self.reader(chunk)))
         return np.concatenate(found)
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """A named tuple for each text, whose fields are the target's."""
         return self.target.predictions(self.rule, self.predict_proba(texts))
+
+    def answer(self, texts: Sequence[str]) -> list[Answer]:
+        return [dict(zip(self.target.fields, found, strict=True)) for found in self.predict(texts)]
+
+    def classes_in(self, answers: Sequence[Answer]) -> list[str]:
+        return [name for x in answers for name in self.target.classes_in(x["prediction"])]
 
     def calibrated_head(self) -> Arrays:
         """The last layer with the calibration in it, and with a column for each class."""
