@@ -91,7 +91,7 @@ class _Sample:
 
         Each row also trains the other folds' models, so errors are correlated (Bates, Hastie and
         Tibshirani, 2023). And where folds scatter more than their rows explain, their trainings
-        differ; that excess rests on few folds, so it is widened as Student's t is.
+        differ; that excess rests on few folds, so it counts for more the fewer they are.
         """
         if self.groups == 1:
             return 1.0  # nothing is known about other groups: the whole scale is in doubt
@@ -99,8 +99,8 @@ class _Sample:
             return float(shifts @ shifts)
         by_fold, inflation = np.bincount(self.fold, shifts), self.folds / (self.folds - 1)
         within, between = inflation * (shifts @ shifts), inflation * (by_fold @ by_fold)
-        caution = special.stdtrit(self.folds - 1, 1 - LEVEL / 2) / special.ndtri(1 - LEVEL / 2)
-        return float(within + max(between - within, 0) * caution**2)
+        caution = (self.folds + 3) / (self.folds - 1)
+        return float(within + max(between - within, 0) * caution)
 
     def shared(self, x: np.ndarray) -> float:
         """The variance from each seed's luck on each group, which seeds and examples both count."""

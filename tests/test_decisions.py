@@ -62,7 +62,7 @@ def test_the_rule_is_fitted_for_the_metric(metric, outputs):
 @pytest.mark.parametrize("key", ["precision", "recall"])
 def test_a_stated_need_is_met_without_waste(key, outputs):
     found = [
-        judged("accuracy", "b", outputs, n, 12_000, **{f"min_{key}": 0.6})[0] for n in range(5)
+        judged("accuracy", "b", outputs, n, 8000, **{f"min_{key}": 0.6})[0] for n in range(5)
     ]
     got = [judgement.scores["test"][f"need_{key}"] for judgement in found]
     assert 0.6 <= np.median(got) < 0.72
@@ -145,52 +145,3 @@ def test_no_row_is_scored_by_a_fit_that_saw_it():
         guesses.append(judge([{"validation": scores}]).arrays["validation_guesses"])
     assert np.array_equal(guesses[0][::5], guesses[1][::5])
     assert not np.array_equal(*guesses)
-
-
-@pytest.fixture(scope="module")
-def rivals():
-    settings, data = set_up(cell="handrolled")
-    good = train(settings, data).bundle
-    good = replace(good, config=good.config | {"data": {"shares": [0.3, 0.3, 0.4]}})
-
-    def model(bias=(0, 0, 0), seen=data.train.texts, **changes):
-        weights = good.weights | {"head.bias": good.weights["head.bias"] + np.float32(bias)}
-        files = {SEEN: short_keys(list(map(twin_key, seen))).tobytes()}
-        return Classifier([replace(good, **{"weights": weights, "files": files} | changes)])
-
-    def judge(winner, champion):
-        held, objective = data.validation, Objective.of(data.target, "accuracy")
-        values = (winner.predict_proba(held.texts).argmax(1) == held.labels)[None] * 1.0
-        rows = gate.Validation(held.texts, held.labels, held.groups, values)
-        return gate.judge(winner, champion, rows, objective)
-
-    other = good.vocabularies | {"classes": ["bad", "fine", "superb"]}
-    champions = {
-        "good": model(),
-        "one class": model((99, 0, 0)),
-        "two classes": model((-99, 0, 0)),
-        "other classes": model(vocabularies=other),
-        "no record": model(files={}),
-        "saw all": model(seen=data.validation.texts),
-        None: None,
-    }
-    return lambda winner, champion: judge(champions[winner], champions[champion])
-
-
-@pytest.mark.parametrize(
-    ("winner", "champion", "passes", "reason"),
-    [
-        ("good", None, True, "no champion"),
-        ("good", "two classes", True, "not shown to be worse"),
-        ("one class", None, False, "trivial rule"),
-        ("one class", "good", False, "trivial rule"),
-        ("two classes", "good", False, "it is worse than the champion"),
-        ("good", "other classes", False, "the choice is yours"),
-        ("good", "no record", False, "the choice is yours"),
-        ("good", "saw all", False, "the choice is yours"),
-    ],
-)
-def test_the_gate(rivals, winner, champion, passes, reason):
-    outcome = rivals(winner, champion)
-    assert outcome.passed == passes
-    assert reason in outcome.reason

@@ -1,177 +1,104 @@
-"""Folds, shared texts, and splits that could judge nothing."""
+"""Training and judging with folds. test_split.py has how they are cut."""
 
-import hashlib
-from collections import Counter
-from contextlib import suppress
+import shutil
+from dataclasses import replace
 
 import numpy as np
+import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import Project, kill, labelled_texts, wait_until
+from toy_models import EXAMPLES, set_up
 
-from pipeline.classify.data.preparing import prepare
-from pipeline.classify.data.rows import Row, in_record, record_of, twin_key
-from pipeline.classify.data.settings import Dataset, Split
-from pipeline.classify.data.splitting import CannotJudge, divide, items
-from pipeline.classify.data.usefulness import require_useful
-from pipeline.errors import UserError
-from pipeline.project import choices
-
-ROWS = st.lists(
-    st.builds(
-        Row,
-        st.sampled_from([("a",), ("b",), ("c",), ("a", "b")]),
-        st.integers(0, 150).map(str),
-        st.sampled_from(["", "", *"pqrstuvwxyz"]),
-        st.integers(0, 60),
-    ),
-    min_size=30,
-    max_size=120,
-)
+import pipeline
+from pipeline.classify import in_memory
+from pipeline.classify.targets.objective import Objective
+from pipeline.sweep.trial import TrialSpec, code_of, run_trial
 
 
-def numbered(count, classes=3, group=lambda n: "", time=lambda n: 0):
-    return [Row((f"c{n % classes}",), f"text {n}", group(n), time(n)) for n in range(count)]
-
-
-def prepared(rows, folds=5, **options):
-    dataset, split = Dataset(file="x", **options), Split(folds=folds, validation=0.1)
-    require_useful(data := prepare({"train": rows}, dataset, split), dataset, split)
-    return data
-
-
-def folds_of(data):
-    return {item.row.text: item.fold for item in data.splits["train"]}
-
-
-@given(ROWS, st.integers(1, 4), st.booleans(), st.booleans())
-def test_no_model_trains_on_a_text_or_group_that_scores_it(rows, folds, in_time, test):
-    dataset = Dataset(file="x", time_column="t" if in_time else None, test=test)
-    with suppress(CannotJudge):  # too few different times
-        found, again = (
-            divide({"train": items(x)}, dataset, Split(folds=folds)) for x in (rows, rows[::-1])
-        )
-        train, scored, tested = found.splits.values()
-        pairs = [(train + scored, tested)]
-        for fold in range(folds):
-            learnt = [x for x in train if (x.fold < fold if in_time else x.fold != fold)]
-            pairs.append((learnt, [x for x in scored if x.fold == fold]))
-        for learnt, held in pairs:
-            assert not {x.row.text for x in learnt} & {x.row.text for x in held}
-            assert not {x.row.group for x in learnt} & {x.row.group for x in held} - {""}
-            assert not in_time or all(x.row.time < y.row.time for x in learnt for y in held)
-        assert len({x.row.text for x in scored}) == len(scored)
-        placed = len(train) + len(tested) + (len(scored) if folds == 1 else 0)
-        assert placed + sum(found.left_out.values()) == len(rows)
-        if folds > 1:
-            assert set(scored) <= set(train)
-            assert len(scored) + sum(found.unscored.values()) == len(train)
-            assert (min(x.fold for x in train) < 0) == in_time
-            assert test or not tested
-        for ours, theirs in zip(found.splits.values(), again.splits.values(), strict=True):
-            assert [(x.row[:3], x.fold) for x in ours] == [(x.row[:3], x.fold) for x in theirs]
-
-
-@pytest.mark.parametrize(("rows", "classes"), [(750, 150), (300, 150), (1200, 3), (5000, 77)])
-def test_every_row_is_scored_and_classes_keep_their_shares(rows, classes):
-    data = prepared(numbered(rows, classes))
-    assert data.splits["validation"] == data.splits["train"]
-    assert all(abs(5 * size - rows) <= rows / 10 for size in data.summary["fold_rows"])
-    counts, due = Counter((x.classes, x.fold) for x in data.splits["train"]), rows / classes / 5
-    found = [counts[(f"c{name}",), fold] for name in range(classes) for fold in range(5)]
-    assert all(abs(count - due) < max(1, 0.1 * due + 1) for count in found)
-    assert due != 1 or set(found) == {1}
+def in_folds(first=0, **options):
+    """The toy training rows in three folds. With `first` at -1, they follow a first block."""
+    kind, data = set_up(**options)
+    rows = replace(data.train, folds=np.arange(len(data.train)) % (3 - first) + first)
+    return kind, replace(data, train=rows, validation=rows.select(rows.folds >= 0))
 
 
 @pytest.mark.parametrize(
-    ("classes", "groups", "kept"), [(3, 0, 0.98), (77, 0, 0.9), (3, 500, 0.95)]
+    ("first", "learnt"), [(0, [{1, 2}, {0, 2}, {0, 1}]), (-1, [{-1}, {-1, 0}, {-1, 0, 1}])]
 )
-def test_a_row_keeps_its_fold_as_rows_come(classes, groups, kept):
-    rows = numbered(4400, classes, lambda n: f"g{n % groups}" if groups else "")
-    before, after = (folds_of(prepared(some)) for some in (rows[:4000], rows[::-1]))
-    assert np.mean([after[text] == fold for text, fold in before.items()]) >= kept
+def test_a_fold_learns_from_the_others_or_the_past_and_the_shipped_model_from_all(first, learnt):
+    _, data = in_folds(first, cell="baseline")
+    folds = list(map(data.of_fold, data.folds))
+    assert [set(x.train.folds) for x in folds] == learnt
+    assert [set(x.validation.folds) for x in folds] == [{0}, {1}, {2}]
+    assert (len(data.of_fold(None).train), len(data.of_fold(None).validation)) == (270, 0)
 
 
-def test_few_groups_of_one_class_each_fill_every_fold():
-    data = prepared(numbered(300, 3, lambda n: f"g{n % 12}"), group_column="g")
-    assert sorted(data.summary["fold_rows"]) == [50, 50, 50, 75, 75]
-
-
-@pytest.mark.parametrize("folds", [1, 5])
-def test_a_shared_text_chains_no_groups(folds):
-    rows = numbered(1200, 3, lambda n: f"user {n // 12}")
-    rows = [row._replace(text="Thanks!") if n % 12 == 0 else row for n, row in enumerate(rows)]
-    data = prepared(rows, folds, group_column="user")
-    due = 1100 / 5 if folds > 1 else 110
-    assert all(abs(size / due - 1) <= 0.25 for size in data.summary["fold_rows"])
-    assert "Thanks!" not in {item.row.text for item in data.splits["validation"]}
-
-
-def test_a_text_counts_once_with_its_commonest_label():
-    rows = numbered(100) + [Row((name,), "thank you") for name in ["c1"] * 40 + ["c0"] * 20]
-    scored = [x.row for x in prepared(rows).splits["validation"] if x.row.text == "thank you"]
-    assert [row.labels for row in scored] == [("c1",)]
-    given = prepare({"train": rows[:50], "validation": rows[50:]}, Dataset(file="x"), Split())
-    assert len(given.splits["validation"]) == 51
-
-
-def test_scores_are_not_stratified_by_value():
-    rows = [Row((repr(n / 7),), f"text {n}") for n in range(1000)]
-    assert 70 < len(prepared(rows, 1, target="score").splits["validation"]) < 130
+def test_a_single_split_needs_one_training():
+    _, data = set_up(cell="baseline")
+    assert (data.folds, data.of_fold(None)) == ([], data)
 
 
 @pytest.mark.parametrize(
-    ("rows", "folds", "options", "message"),
+    "options",
     [
-        (numbered(40), 1, {}, "not 10 or more.*--folds"),
-        (numbered(300, 3, lambda n: f"g{n // 25}"), 1, {"group_column": "g"}, "of the groups"),
-        (numbered(300, 3, lambda n: f"g{n // 100}"), 5, {"group_column": "g"}, "of the 5 folds"),
-        (numbered(300, 3, lambda n: f"g{max(n, 280)}"), 5, {"group_column": "g"}, "one alone"),
-        (numbered(300, 3, lambda n: "g"), 1, {"group_column": "g"}, "too few different"),
-        (
-            numbered(1000, 3, time=lambda n: (n >= 31) + (n >= 900)),
-            1,
-            {"time_column": "t"},
-            "train on only 31 of 900 rows.*one time stay together",
-        ),
-        (numbered(300, 3, time=lambda n: n // 100), 5, {"time_column": "t"}, "different times"),
+        {"cell": "baseline"},
+        {"cell": "handrolled", "patience": 2},
+        {"build": f"{EXAMPLES}:cnn", "options": {"filters": 8}, "epochs": 3},
     ],
+    ids=["baseline", "early stopping", "own layer"],
 )
-def test_splits_that_judge_nothing_are_refused(rows, folds, options, message):
-    with pytest.raises(UserError, match=message):
-        prepared(rows, folds, **options)
+def test_a_rows_prediction_never_depends_on_its_folds_labels(options):
+    kind, data = in_folds(**options)
+    own = data.train.folds == 1
+    rows = replace(data.train, labels=np.where(own, (data.train.labels + 1) % 3, data.train.labels))
+    honest = in_memory.cross_validated(kind, data)
+    changed = in_memory.cross_validated(kind, replace(data, train=rows, validation=rows))
+    assert np.array_equal(honest[own], changed[own])
+    assert not np.array_equal(honest[~own], changed[~own])
+    assert (honest.argmax(axis=1) == data.validation.labels).mean() > 0.85
 
 
-def test_folds_and_validation_rows_exclude_each_other():
-    with pytest.raises(UserError, match="take the place of validation rows"):
-        prepare({"train": numbered(50), "validation": numbered(9)}, Dataset(), Split(folds=2))
+def test_a_sweeps_trial_is_a_cross_validation(monkeypatch):
+    monkeypatch.setattr("pipeline.runtime.cores.dedicate", lambda count: None)
+    kind, data = in_folds(cell="handrolled", epochs=1)
+    data = replace(data, goal=Objective.of(data.target, "accuracy").loss)
+    right = in_memory.cross_validated(kind, data, 7).argmax(axis=1) == data.validation.labels
+    whole = run_trial(TrialSpec(kind, 7, code_of(kind), []), data)
+    assert whole.scores[2] == pytest.approx(right.mean())
+    pruned = run_trial(TrialSpec(kind, 7, code_of(kind), [2.0] * 3), data)
+    assert (pruned.state, pruned.scores) == ("PRUNED", whole.scores[:2])
 
 
-def chosen(rows, **options):
-    data, _ = choices.split_for({"train": rows}, Dataset(file="x", **options), Split(), None)
-    return data.summary["folds"], bool(data.splits["test"])
+def test_scores_in_folds_from_end_to_end_and_after_a_kill(tmp_path):
+    means, rng = {"bad": 1, "fine": 3, "good": 5}, np.random.default_rng(0)
+    rows = [(text, round(rng.normal(means[x], 0.3), 2)) for text, x in labelled_texts(400)]
+    models = {"handrolled": {"cell": "handrolled", "epochs": 12}, "baseline": {"cell": "baseline"}}
+    whole = Project.make(tmp_path / "whole", models, rows, seeds=[0])
+    with whole.params() as values:
+        values["split"]["folds"], values["dataset"]["test"] = 3, False
+    whole.repro("encode")
+    killed = whole.copy(tmp_path / "killed", RNNLAB_CORES="1", RNNLAB_LIVE_TRACKING="0")
+    whole.repro()
 
+    train = pandas.read_parquet(whole.root / "artifacts/data/train.parquet")
+    assert (len(train), set(train["fold"])) == (400, {0, 1, 2})
+    scores = whole.json("reports/metrics.json")["handrolled"]
+    assert list(scores) == ["validation"]
+    assert scores["validation"]["rmse"] < 0.8  # a constant has 1.6
+    assert sorted(run.data.tags["model"] for run in whole.runs() if "model" in run.data.tags) == [
+        "baseline",
+        "handrolled",
+    ]
+    assert whole.champion() != "None"
+    prediction, low, high = pipeline.load(whole.root).predict("good w1 great")[0]
+    assert 3.5 < low < prediction <= high
+    assert whole.rnnlab("predict", "good w1 great").endswith(
+        f"{prediction:.6f}\t{low:.6f}\t{high:.6f}\n"
+    )
 
-def test_init_chooses_fewer_folds_for_more_rows_fewer_groups_or_too_many_cells(monkeypatch):
-    found = [chosen(numbered(rows)) for rows in (4999, 5000, 50_001)]
-    assert found == [(5, False), (3, False), (1, True)]
-    strays = numbered(302, 3, lambda n: f"g{n // 75 if n < 300 else n}")
-    assert chosen(strays, group_column="g") == (4, False)
-    monkeypatch.setattr("pipeline.classify.data.preparing.MOST_CELLS", 1000)
-    assert chosen(numbered(400)) == (1, True)
-
-
-def test_punctuation_that_means_something_makes_texts_differ():
-    texts = ["great", "great :)", "great :(", "great ;-)", "great)))", "c# help", "c help"]
-    texts += ["-5%", "5%", "5", "-$5", "$5", ".5", "1.0", "10", "1-0", "1:0", "1 0"]
-    record = record_of(map(twin_key, texts[::2]))
-    assert len(set(map(twin_key, texts))) == len(texts)
-    assert in_record(record, texts).tolist() == [n % 2 == 0 for n in range(len(texts))]
-    twins = [("Covid-19 (bad): 5 %!", "covid 19 bad 5%"), ("Great :) @ann", "great:)")]
-    assert all(twin_key(one) == twin_key(other) for one, other in twins)
-
-
-def test_the_training_texts_of_an_older_model_are_still_recognised():
-    keys = sorted(hashlib.sha1(text).digest()[:4] for text in (b"great", b"down5"))
-    found = in_record(b"".join(keys), ["Great :)", "down -5%", "great!", "other"])
-    assert found.tolist() == [True, True, True, False]
+    process = killed.start("dvc", "repro", "train@handrolled")
+    wait_until(lambda: len(list(killed.root.glob(".checkpoints/*/*/seed-*.npz"))) > 1)
+    kill(process)
+    shutil.rmtree(killed.root / ".dvc/tmp")
+    killed.repro("report")
+    assert killed.results() == whole.results()

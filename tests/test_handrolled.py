@@ -51,7 +51,7 @@ def test_it_equals_simple_rnn_and_autodiff(readout, embedded, outputs):
     settings, data = set_up(
         cell="simple_rnn", units=4, readout=readout, engine="keras", dropout=0.0
     )
-    shapes = {"reader": range(7), "classes": list("abc")[: max(outputs, 2)]}
+    shapes = {"reader": range(7), "target": SingleLabel(list("abc")[: max(outputs, 2)])}
     stock = settings.learner(replace(data, table=weights.get(handrolled.E), **shapes), 0).model
     stock.set_named_weights(weights)
     with tf.GradientTape() as tape:
