@@ -1,16 +1,9 @@
 """Calibration, decision rules, and the champion's gate."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import special
-from toy_models import set_up, train
 
-from pipeline.classify.analysis import gate
-from pipeline.classify.data.encoded import SEEN
-from pipeline.classify.data.rows import short_keys, twin_key
-from pipeline.classify.serving.predictor import Classifier
 from pipeline.classify.targets import needs
 from pipeline.classify.targets.judge import Judge
 from pipeline.classify.targets.multi_label import MultiLabel
@@ -61,9 +54,7 @@ def test_the_rule_is_fitted_for_the_metric(metric, outputs):
 @pytest.mark.parametrize("outputs", [1, 3])
 @pytest.mark.parametrize("key", ["precision", "recall"])
 def test_a_stated_need_is_met_without_waste(key, outputs):
-    found = [
-        judged("accuracy", "b", outputs, n, 8000, **{f"min_{key}": 0.6})[0] for n in range(5)
-    ]
+    found = [judged("accuracy", "b", outputs, n, 8000, **{f"min_{key}": 0.6})[0] for n in range(5)]
     got = [judgement.scores["test"][f"need_{key}"] for judgement in found]
     assert 0.6 <= np.median(got) < 0.72
     assert min(got) > 0.55
