@@ -13,6 +13,7 @@ from pipeline.classify.data.inputs import INPUTS
 from pipeline.classify.params import Params, is_book
 from pipeline.classify.targets.objective import Objective
 from pipeline.files import DATA, read_json
+from pipeline.reporting import recall
 from pipeline.reporting.document import Block, Heading
 from pipeline.reporting.verdict import Comparison
 from pipeline.study.report import Results
@@ -89,7 +90,7 @@ class Report:
     def training(self) -> list[Block]:
         firsts = {name: self.results.models[name].records[0]["history"][0] for name in self.names}
         networks = [name for name, epoch in firsts.items() if "train_loss" in epoch]
-        return sections.learning(self.results, networks) if networks else []
+        return [*sections.learning(self.results, networks), *recall.section()] if networks else []
 
     def data(self, summary: dict[str, Any]) -> list[Block]:
         settings, folds = self.settings, len(np.unique(splits.read_folds("validation")))

@@ -4,6 +4,7 @@ Every string in a block is plain text, and is escaped on the way out.
 """
 
 import base64
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -87,8 +88,14 @@ def html(title: str, blocks: Sequence[Block]) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    pages.filters["sha256"] = _sha256
     kinds = [(type(block).__name__, block) for block in blocks]
     return pages.get_template("page.html").render(title=title, blocks=kinds)
+
+
+def _sha256(script: str) -> str:
+    """As a content security policy names the one script that may run."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def escape(text: str) -> str:
