@@ -45,7 +45,7 @@ def assert_agrees(project):
     means = project.json("reports/metrics.json")
     for model in means:
         assert (
-            summary.data.metrics[f"{model}.validation_accuracy"]
+            summary.data.metrics[f"verdict.{model}.validation_accuracy"]
             == means[model]["validation"]["accuracy"]
         )
     page = Path(client.download_artifacts(summary.info.run_id, "report.html"))
@@ -72,6 +72,20 @@ def test_after_a_move_a_cache_hit_and_a_deleted_store(light, tmp_path):
     (project.root / "mlflow.db").unlink()
     assert project.repro() == {"check", "track"}
     assert_agrees(project)
+
+
+def test_a_need_is_reported_and_overwrites_no_older_scores(light, tmp_path):
+    project = light.copy(tmp_path / "project")
+    before = {run.info.run_id: run.data.metrics for run in project.runs()}
+    with project.params() as values:
+        values["decision"]["min_accuracy"] = 0.999
+    output = project.run("dvc", "repro")
+    assert "No model is shown to meet your need. These rows cannot vouch" in output
+    assert "Use handrolled" not in output
+    assert project.json("reports/verdict.json")["models"]["handrolled"]["need_met"] is False
+    assert not assert_agrees(project) & before.keys()
+    after = {run.info.run_id: run.data.metrics for run in project.runs()}
+    assert {run: after[run] for run in before} == before
 
 
 def test_with_a_shared_server_and_remote(light, tmp_path, monkeypatch):

@@ -93,10 +93,10 @@ class Report:
         return [*sections.learning(self.results, networks), *recall.section()] if networks else []
 
     def data(self, summary: dict[str, Any]) -> list[Block]:
-        settings, folds = self.settings, len(np.unique(splits.read_folds("validation")))
+        settings = self.settings
         limit = settings.inputs[settings.models[self.winner].input].pad.length
         return [
-            *data_section.accounts(settings, summary, folds),
+            *data_section.accounts(settings, summary),
             data_section.length_histogram(self.lengths, limit, self.winner),
             *data_section.recipe_blocks(settings, self.recipes, self.results.public),
         ]

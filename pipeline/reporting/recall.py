@@ -9,7 +9,6 @@ import numpy as np
 from pipeline.files import read_json
 from pipeline.reporting.charts import Chart, logarithmic, percent, svg
 from pipeline.reporting.document import Block, Figure, Heading, Paragraph
-from pipeline.reporting.verdict import listed
 
 MEASURED = Path(__file__).with_suffix(".json")
 NAMES = {"simple_rnn": "SimpleRNN", "gru": "GRU", "lstm": "LSTM"}
@@ -51,16 +50,16 @@ def section() -> list[Block]:
 
 def findings(delays: list[int], accuracy: Mapping[str, np.ndarray]) -> str:
     """Written from the numbers, so that the words follow the figure."""
-    reaches, ends = [], []
+    said = []
     for name, seeds in accuracy.items():
         means = seeds.mean(axis=0)
         passed = int(np.cumprod(means >= RELIABLE).sum())
-        reaches.append(f"{delays[passed - 1] if passed else 0} for {name}")
-        ends.append(f"{name} {means[-1]:.0%}")
-    return (
-        f"The longest delay tried at which it is right {RELIABLE:.0%} of the time is, in words, "
-        f"{listed(reaches)}. After {delays[-1]} words, the accuracies are {listed(ends)}."
-    )
+        if passed == len(delays):
+            said.append(f"{name} manages that at every delay tried, up to {delays[-1]} words.")
+        else:
+            reach = f"up to {delays[passed - 1]} words" if passed else "at no delay"
+            said.append(f"{name} manages that {reach}, and has {means[-1]:.0%} at {delays[-1]}.")
+    return " ".join([f"The aim is to be right {RELIABLE:.0%} of the time.", *said])
 
 
 def _figure(delays: list[int], accuracy: Mapping[str, Any], chance: float) -> Figure:

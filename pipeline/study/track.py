@@ -104,12 +104,13 @@ def _summary_run(store: Store, runs: list[Any], reports: Path, verdict: Any) -> 
     metrics = {}
     for row, splits in read_json(reports / "seeds.json").items():
         for split, found in splits.items():
-            values = list(found[metric].values())
-            metrics[f"{row}.{split}_{metric}"] = statistics.fmean(values)
+            # MLflow orders its charts by name, so these single bars come after all the others.
+            name, values = f"verdict.{row}.{split}_{metric}", list(found[metric].values())
+            metrics[name] = statistics.fmean(values)
             if len(values) > 1:
-                metrics[f"{row}.{split}_{metric}_sd"] = statistics.stdev(values)
+                metrics[f"{name}_sd"] = statistics.stdev(values)
     if winner:  # so that it sorts among the best runs
-        metrics[f"validation_{metric}"] = metrics[f"{winner}.validation_{metric}"]
+        metrics[f"validation_{metric}"] = metrics[f"verdict.{winner}.validation_{metric}"]
     store.log_scores(run_id, [metrics], 0)
     _log_data(store, run_id, verdict)
     for file in files:

@@ -131,7 +131,7 @@ def precision_recall(
     percent(axes.yaxis)
     reading = (
         f"{positive.sum():,} validation rows are of this class. Higher and further right is "
-        "better. The star is where the winner's decision rule stands, before any stated need."
+        "better. The star is where the winner's decision rule stands, stated needs aside."
     )
     return Figure(
         f"precision_recall_{number}", f"Precision and recall of {name}", reading, svg(axes)
@@ -170,7 +170,9 @@ def confusion_blocks(
     counts = np.mean([confusion(labels, seed, len(classes)) for seed in guesses], axis=0)
     chart, title = svg(confusion_chart(counts, classes)), f"Confusion of {model}"
     if len(classes) <= NAMED_CLASSES:
-        reading = "Texts, averaged over seeds. Everything off the diagonal is a mistake."
+        reading = (
+            "Validation texts, as a mean over seeds. Everything off the diagonal is a mistake."
+        )
         return [Figure("confusion", title, reading, chart)]
     errors = counts * (1 - np.eye(len(classes)))
     largest = np.unravel_index(np.argsort(-errors, axis=None, kind="stable")[:10], errors.shape)

@@ -108,7 +108,7 @@ class ClassViews(Views):
         return []
 
     def predictions(self) -> list[Block]:
-        return [
+        blocks: list[Block] = [
             Heading("Predictions"),
             Paragraph(
                 "Each model ships with calibrated probabilities and a decision rule, fitted on "
@@ -118,8 +118,10 @@ class ClassViews(Views):
             self.abstaining(),
             self.roc(),
             self.by_length("accuracy", self.right, shares=True),
-            self.disagreement(),
         ]
+        if len(self.names) > 1:
+            blocks.append(self.disagreement())
+        return blocks
 
     def roc_columns(self) -> slice:
         return slice(None)

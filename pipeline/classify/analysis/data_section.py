@@ -33,13 +33,14 @@ def _method(settings: Params, folds: int) -> str:
     return f"{said} The splits that were cut share no {shared}."
 
 
-def _places(summary: Mapping[str, Any], folds: int) -> dict[str, int]:
+def _places(summary: Mapping[str, Any]) -> dict[str, int]:
     """Where each row of the files went. With folds, the validation rows are training rows."""
     sizes = dict(summary["splits"])
     places = {}
-    if folds > 1:
-        scored = places["trained on, and scored out of fold"] = sizes.pop("validation")
-        places["trained on, but too early to score"] = sizes.pop("train") - scored
+    if summary["folds"] > 1:
+        del sizes["train"]
+        places["trained on, and scored out of fold"] = sizes.pop("validation")
+        places |= {f"trained on, not scored: {why}": n for why, n in summary["unscored"].items()}
     places |= {f"the {split} split": count for split, count in sizes.items()}
     files = summary["files"].values()
     unusable = {fate: sum(file[fate] for file in files) for fate in ("empty", "unlabelled")}
@@ -56,16 +57,16 @@ def drift(settings: Params) -> str:
     return "Rows that belong together may be in both. Give dataset.group_column or time_column."
 
 
-def accounts(settings: Params, summary: Mapping[str, Any], folds: int) -> list[Block]:
+def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
     files = summary["files"]
     fates = [fate for fate in files["training"] if any(file[fate] for file in files.values())]
     read = [[fate, *(f"{file[fate]:,}" for file in files.values())] for fate in fates[1:]]
     read.append(["all", *(f"{file['rows']:,}" for file in files.values())])
-    places = _places(summary, folds)
+    places = _places(summary)
     went = [[place, f"{count:,}"] for place, count in places.items() if count]
     went.append(["all", f"{sum(places.values()):,}"])
 
-    notes = [_method(settings, folds)]
+    notes = [_method(settings, summary["folds"])]
     if "shared with test" in fates:
         notes.append("Test is scored with and without the texts that the training file has too.")
     if merged := "; ".join(" = ".join(map(repr, names)) for names in summary["merged"][:20]):

@@ -98,10 +98,11 @@ class ScoreViews(Views):
         }
         axes = self.chart.lines("predicted score", "true scores inside the interval", series)
         axes.axhline(COVERAGE, color="#555555", linestyle=":")
+        axes.set_ylim(min(0.7, axes.get_ylim()[0]), 1.01)  # so that chance looks small
         percent(axes.yaxis)
         _fit_axis(axes, "x", self.target.centres)
         reading = (
-            "Validation rows in five groups by prediction. Below the dotted line, the intervals "
-            "there are too narrow."
+            "Validation rows in five groups by prediction. Well below the dotted line, the "
+            "intervals there are too narrow."
         )
         return Figure("coverage", "The share that the intervals hold", reading, svg(axes))
