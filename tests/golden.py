@@ -92,6 +92,14 @@ def multi_label():
     return "classify", classification(rows, {"words": EMBEDDING}, models, verdict=verdict)
 
 
+def scores_in_folds():
+    rows = [(x, WORDS.index(x[0]) / 10) for x in sentences(300)]
+    models = {"gru": network("gru", "words"), "baseline": {"cell": "baseline", "input": "words"}}
+    dataset = {"file": "rows.jsonl", "test": True, "target": "score"}
+    sections = {"dataset": dataset, "split": {"folds": 2}, "verdict": {"metric": "rmse"}}
+    return "classify", classification(rows, {"words": EMBEDDING}, models, **sections)
+
+
 def language_model():
     Path("text.txt").write_text("\n".join(map(" ".join, sentences(150))))
     return "language_model", {
@@ -121,7 +129,15 @@ def transduction():
     }
 
 
-PROJECTS = (three_classes, two_classes, multi_label, language_model, tagging, transduction)
+PROJECTS = (
+    three_classes,
+    two_classes,
+    multi_label,
+    scores_in_folds,
+    language_model,
+    tagging,
+    transduction,
+)
 
 
 def run_stages(task, values):

@@ -122,7 +122,8 @@ def test_an_edit_retrains_only_what_it_can_affect(edited):
     assert edited("nets/kernels/__init__.py", "", "X = 1\n") == everything - {"baseline"}
     assert edited("training/loop.py", "the loss became", "the loss is now") == set()
     assert edited("training/loop.py", "", "# a comment\n") == set()
-    assert edited("classify/targets/metrics.py", "", "X = 1\n") == set()
+    assert edited("classify/targets/thresholds.py", "", "X = 1\n") == set()
+    assert edited("classify/targets/judge.py", "", "X = 1\n") == set()
     assert edited("classify/models/baseline.py", "", "from ...text import dates\n") == {"baseline"}
     assert edited("text/dates.py", "", "X = 1\n") == {"baseline"}
 

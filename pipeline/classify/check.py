@@ -14,7 +14,7 @@ from pipeline.text import pretrained
 
 # A stage's settings are hashed by value, so the code that parses them shapes no result.
 PARSING = ["pipeline.classify.params"]
-METRICS = [f"pipeline.classify.targets.{x}" for x in ("metrics", "influence", "thresholds")]
+DECIDING = ["pipeline.classify.targets.thresholds"]
 SKIP_GRAM = ["pipeline.nets.kernels.skip_gram"]
 READING = ["pipeline.classify.data.bulk_reader"]  # `pad` has used it; a training reads the ids
 
@@ -38,9 +38,7 @@ def needs(settings: Params) -> dict[str, Needs]:
         _require_memory(name, settings)
         own = [type(kind).__module__]
         values = [kind.model_dump(), kind.sources(), kind.stops_early and judged_by]
-        found[f"train-{name}"] = Needs(
-            values, [*own, kind.trains_in], PARSING + READING + METRICS * (not kind.stops_early)
-        )
+        found[f"train-{name}"] = Needs(values, [*own, kind.trains_in], PARSING + READING + DECIDING)
         deciding = [judged_by, settings.decision.model_dump(), name in settings.ensembles, layout]
         found[f"evaluate-{name}"] = Needs(deciding, own)
     return found

@@ -26,7 +26,6 @@ from pipeline.training.loop import Run, Trained
 MOST_WEIGHTS = 20_000_000
 MOST_NGRAMS = 2_000_000
 MOST_LETTERS = 15_000_000  # in the training split; past that, their n-grams take gigabytes
-FEW_CLASSES = 20  # with more, each has too few rows for its naive-Bayes ratios to help
 LETTERS_READ = 3000  # of one text
 
 
@@ -76,7 +75,9 @@ class Baseline(Kind):
             raise UserError("no n-gram is frequent enough. In params.yaml, lower its min_count.")
         features = ngrams.side_by_side(blocks)
         del blocks, present
-        weigh = ngrams.by_evidence if data.target.outputs <= FEW_CLASSES else linear.as_it_is
+        # With many classes, each has too few rows for its naive-Bayes ratios to help.
+        few_classes = data.target.outputs <= linear.FEW_CLASSES
+        weigh = ngrams.by_evidence if few_classes else linear.as_it_is
         return weights | linear.fit_linear(features, data, self.strength, weigh, run)
 
     def scorer(self, bundle: Bundle) -> Scorer:

@@ -22,6 +22,7 @@ Done = Callable[[float], None]
 STRENGTHS = (0.1, 0.3, 1.0, 3.0)
 USUAL = 0.3  # where there are too few rows to choose
 FOLDS = 5
+FEW_CLASSES = 20
 EFFORT = 60_000  # rows times classes, over all the folds that are tried
 SHARPNESS = 3.0  # turns a margin into about a log of odds; calibration does the rest
 
@@ -47,12 +48,16 @@ class Svm:
 
         kernel = np.zeros((features.shape[1], self.outputs), np.float32)
         bias = np.zeros(self.outputs, np.float32)
+        # With one output, the threshold does the same. With many, every class is rare.
+        balance = "balanced" if 1 < self.outputs <= FEW_CLASSES else None
         for column, members in enumerate(self.target.indicator(labels).T[-self.outputs :]):
             if members.all() or not members.any():
                 bias[column] = 1 if members.all() else -1
                 continue
             scaled, scale = self.weigh(features, members)
-            machine = LinearSVC(C=strength, dual=True, tol=0.02, random_state=0)
+            machine = LinearSVC(
+                C=strength, dual=True, tol=0.02, class_weight=balance, random_state=0
+            )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 machine.fit(scaled, members)
             kernel[:, column] = machine.coef_[0] * scale

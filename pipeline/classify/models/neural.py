@@ -41,7 +41,7 @@ class Neural(Training, Kind):
         """What it reads, for `describe`."""
         encode = recipe.encode
         if encode.model:
-            return f"the frozen token table of {encode.model}"
+            return f"the frozen token table of {encode.model.partition('@')[0]}"
         if encode.kind == "onehot":
             return "one-hot words"
         origin = {"file": "word vectors from a file", "skip_gram": "skip-gram word vectors"}

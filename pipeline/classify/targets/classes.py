@@ -111,8 +111,11 @@ class Classes(Target):
         return np.asarray(self.memberships(labels).sum(axis=0)[:-1] / len(labels))
 
     def curves(self, labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
-        right = self.matches(labels, self.plain_rule().answers(probabilities).guesses)
-        return {"loss": self.log_loss(labels, probabilities), "accuracy": float(right.mean())}
+        """Every metric, so that a change of the deciding one retrains nothing."""
+        answers = self.plain_rule().answers(probabilities)
+        keys = (key for key in self.metrics if key != "log_loss")
+        scores = {key: float(self.per_example(key, labels, answers, None).mean()) for key in keys}
+        return {"loss": self.log_loss(labels, probabilities), **scores}
 
     def fit_rule(
         self, found: np.ndarray, labels: np.ndarray, key: str, focus: int | None, need: Decision

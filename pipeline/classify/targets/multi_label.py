@@ -76,6 +76,10 @@ class MultiLabel(Classes):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return np.asarray(np.exp(-np.logaddexp(0, -scores.astype(np.float64))))
 
+    def log_loss(self, labels: np.ndarray, found: np.ndarray) -> float:
+        """Summed over a row's labels, as the training loss is."""
+        return super().log_loss(labels, found) * len(self.classes)
+
     def fit_calibration(self, scores: np.ndarray, labels: np.ndarray) -> Calibration:
         lines = map(_platt, scores.T.astype(np.float64), labels.T)
         scale, shift = map(rounded, zip(*lines, strict=True))
