@@ -101,13 +101,15 @@ def _all(values: pd.Series, day_first: bool | None) -> dict[str, np.ndarray]:
         readings[name] = np.where(days >= EARLIEST, days, np.nan)[codes] + clocks
     if max(np.isfinite(times).mean() for times in readings.values()) <= 0.5:
         readings[NUMBER] = _plain_numbers(values)
+    elif values.str.fullmatch(r"\d{4}\.\d").any():  # a spreadsheet saves 2024.10 as 2024.1
+        readings[NUMBER] = _as(values, NUMBER)
     return readings
 
 
 def _date_and_clock(value: str, width: int) -> tuple[str, float]:
     """The date's fields with spaces between them, and the seconds since that date began in UTC."""
-    if value.isdecimal() and width % 2 == 0:
-        value = value.zfill(width)  # as a number, 01022024 has lost its first digit
+    if value.isdecimal() and width > 5:
+        value = value.zfill(width + width % 2)  # as a number, 01022024 has lost its first digit
     if found := re.fullmatch(r"(\d{8})[T _]?(\d\d)(\d\d)(\d\d)?(Z?)", value):
         value = f"{found[1]} {found[2]}:{found[3]}:{found[4] or '00'}"
     seconds = 0.0
@@ -138,11 +140,11 @@ def _clock(clock: str, zone: str) -> float:
 
 
 def _plain_numbers(values: pd.Series) -> np.ndarray:
-    """NaN for one that may be a date, such as 24.10, or whose unit differs from the others'."""
+    """NaN for one that may be a date, such as 24.10 or 0124, or whose unit differs from the others'."""
     numbers = _as(values, NUMBER)
     if not np.isfinite(numbers).all():
         return numbers
-    doubtful = (numbers < 10_000) & values.str.contains(r"\.\d*[1-9]").to_numpy(bool)
+    doubtful = (numbers < 10_000) & values.str.contains(r"\.\d*[1-9]|^0\d").to_numpy(bool)
     if (largest := numbers.max()) >= 1e7:
         doubtful |= numbers < largest / 10
     while numbers.max() >= 1e11:  # Unix times in milliseconds, or finer
