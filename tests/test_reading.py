@@ -11,7 +11,7 @@ from pyarrow import parquet
 from pipeline import params
 from pipeline.classify.data.own_files import read_files
 from pipeline.classify.data.preparing import prepare
-from pipeline.classify.data.rows import Row, rows_with, twin_key, write_rows
+from pipeline.classify.data.rows import Row, read_rows, write_rows
 from pipeline.classify.data.settings import Dataset, Split
 from pipeline.classify.params import Params
 from pipeline.errors import UserError
@@ -159,7 +159,7 @@ def test_a_split_column_is_followed(tmp_path):
 def test_a_row_can_be_found_in_its_file(tmp_path):
     (path := tmp_path / "a.csv").write_text('id,text,label\n7,"one\ntwo",a\n\n,,\n8,One two!,b\n')
     write_rows(tmp_path / "raw.parquet", read(path)["train"])
-    (found,) = rows_with(tmp_path / "raw.parquet", [twin_key("one two")]).values()
+    found = read_rows(tmp_path / "raw.parquet")
     assert [(x.number, x.other_columns) for x in found] == [(1, {"id": "7"}), (4, {"id": "8"})]
 
 

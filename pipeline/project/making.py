@@ -57,12 +57,12 @@ def init(
             dataset["limit"], folds = QUICK_ROWS, folds or 1
         values = _for_own_data(files, dataset, verdict, pretrained, folds)
     elif folds:
-        values["split"]["folds"] = folds
+        _put(values["split"], folds=folds)
     values["verdict"].update(verdict)
     if preset == "quick":
         _make_quick(values)
     if values["split"].get("folds", 1) > 1:
-        values["seeds"] = [0]  # each fold's training has a seed of its own
+        del values["seeds"][1:]  # each fold's training has a seed of its own
     _parsed(values)
 
     for name in ("config", ".gitignore"):
@@ -101,6 +101,15 @@ def add_study(
     _write_pipeline(home, TEMPLATE / "studies" / study, values, files, places)
 
 
+def _put(section: Any, **values: Any) -> None:
+    """A new key goes before the last, which the blank line after the section hangs on."""
+    for key, value in values.items():
+        if key in section:
+            section[key] = value
+        else:
+            section.insert(len(section) - 1, key, value)
+
+
 def _parsed(values: Any) -> Params:
     return params.parse(Params, YAML(typ="safe").load(yaml_text(values)), "the options")
 
@@ -133,10 +142,8 @@ def _for_own_data(
     folds: int | None,
 ) -> Any:
     values = edit_yaml(PRESETS / "own-data.yaml")
-    values["dataset"].update(dataset)
-    values["split"]["folds"] = folds or 1
     target = _implied_target(dataset, verdict)
-    values["dataset"]["target"] = target or "classes"
+    _put(values["dataset"], **{**dataset, "target": target or "classes"})
     settings = _parsed(values)
     raw = read_files(files, settings.dataset)
     if not target and choices.target_for(raw["train"], settings.dataset) == "score":
@@ -145,7 +152,7 @@ def _for_own_data(
         raw = read_files(files, settings.dataset)
     data, choice = choices.split_for(raw, settings.dataset, settings.split, folds)
     print(*showing.account(data, settings.dataset), *filter(None, [choice]), sep="\n")
-    values["split"]["folds"] = data.summary["folds"]
+    _put(values["split"], folds=data.summary["folds"])
     values["dataset"]["test"] = bool(data.splits["test"])
     if "metric" not in verdict:
         by_data = "focus" not in verdict or settings.dataset.target == "score"
@@ -161,7 +168,8 @@ def _for_own_data(
 
 
 def _make_quick(values: Any) -> None:
-    values["seeds"], values["dataset"]["limit"] = [0, 1], QUICK_ROWS
+    del values["seeds"][2:]
+    values["dataset"]["limit"] = QUICK_ROWS
     for name in [name for name in values["models"] if name not in QUICK_MODELS]:
         del values["models"][name]
     used = {model["input"] for model in values["models"].values()}

@@ -140,7 +140,7 @@ def _clock(clock: str, zone: str) -> float:
 
 
 def _plain_numbers(values: pd.Series) -> np.ndarray:
-    """NaN for one that may be a date, such as 24.10 or 0124, or whose unit differs from the others'."""
+    """NaN for one that may be a date, such as 24.10 or 0124, or that has another unit."""
     numbers = _as(values, NUMBER)
     if not np.isfinite(numbers).all():
         return numbers

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -95,12 +94,3 @@ def write_rows(path: Path, rows: Sequence[Row]) -> None:
 def read_rows(path: Path) -> list[Row]:
     labels, *others = (read_column(path, name) for name in Row._fields)
     return list(map(Row, (None if names is None else tuple(names) for names in labels), *others))
-
-
-def rows_with(path: Path, keys: Iterable[bytes]) -> dict[bytes, list[Row]]:
-    """For each `twin_key`, the rows of a file in artifacts/raw that have its text, in order."""
-    wanted, found = set(keys), defaultdict(list)
-    for row in read_rows(path):
-        if (key := twin_key(row.text)) in wanted:
-            found[key].append(row)
-    return dict(found)

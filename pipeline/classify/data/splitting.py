@@ -114,13 +114,14 @@ def cut(rows: Sequence[Item], share: float, salt: str) -> tuple[list[Item], list
     units, place, classes, sizes = groups.members, groups.place, groups.classes, groups.sizes
     largest = max(2 * share * len(rows), 1)  # a larger group would swamp the split
     strata = [[x for x in stratum if len(units[x]) <= largest] for stratum in groups.strata()]
-    slack = 2 * SLACK if any(item.row.group for item in rows) else 0.5  # groups are few and large
-    chosen = []
+    grouped, chosen = any(item.row.group for item in rows), []
     for members in strata:
         # Chance decides, unless it leaves a small class far from its share.
         drawn, due = sum(place[unit] < share for unit in members), share * len(members)
-        least = max(math.floor((1 - slack) * due), len(members) >= 3)
-        chosen += members[: min(max(drawn, least), math.ceil((1 + slack) * due))]
+        least, most = math.floor(due / 2), math.ceil(1.5 * due)
+        if grouped:  # each brings many rows, so they are held closer
+            least, most = round(due) - int(due / 5), math.ceil(due) + int(due / 5)
+        chosen += members[: min(max(drawn, least, len(members) >= 3), most)]
 
     taken: set[bytes] = set()
     spare = sorted(units, key=lambda unit: (len(units[unit]), place[unit])) if not chosen else []
