@@ -1,6 +1,5 @@
 """Runs a service folder as if only its requirements.txt were installed."""
 
-import os
 import runpy
 import sys
 from importlib.metadata import packages_distributions
@@ -19,6 +18,5 @@ if __name__ == "__main__":
         allowed = pinned & {name.lower().replace("_", "-").replace(".", "-") for name in names}
         if not allowed and module not in sys.stdlib_module_names:
             sys.modules[module] = None  # importing it now fails
-    os.chdir(folder)
     sys.path[0] = str(folder)
-    runpy.run_path("serve.py", run_name="__main__")
+    runpy.run_path(str(folder / "serve.py"), run_name="__main__")

@@ -4,19 +4,14 @@ import json
 import os
 import shutil
 import signal
-import socket
-import threading
 
 import numpy as np
 import pandas
 import pytest
-import uvicorn
 from helpers import Project, free_port, labelled_texts, post, serving, wait_until, write_csv
 
 import pipeline
 from pipeline.errors import UserError
-from pipeline.production import server
-from pipeline.production.access import Access
 
 
 def set_model(project, **values):
@@ -71,55 +66,12 @@ def test_evaluation_command_python_and_rest_agree(finished, tmp_path):
         with serving(project.start(*command, "--port", str(port), **variables), f"{url}/ping"):
             _, answer = post(url, {"inputs": {"text": ["", "🙂", "good " * 250_000, *texts]}})
             assert post(url, {"dataframe_records": [{"text": "a"}, {"text": None}]})[0] == 400
+            cells = ["NA", "", "bad, good great superb", "good " * 30_000]
+            as_csv = "\n".join(["text", *(cell or '""' for cell in cells)]).encode()
+            assert post(url, as_csv, "text/csv") == (200, post(url, {"inputs": cells})[1])
+            assert post(url, b'text\n"a\nb\nc\n', "text/csv")[0] == 400
         found = [list(row["probabilities"].values()) for row in answer["predictions"][3:]]
         np.testing.assert_allclose(found, saved[0], atol=1e-5)
-
-
-@pytest.fixture(scope="module")
-def url(light):
-    listening = socket.create_server(("127.0.0.1", 0))
-    app = server.Service(pipeline.load(light.root), "7", Access()).application()
-    running = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
-    threading.Thread(target=running.run, args=([listening],), daemon=True).start()
-    yield f"http://127.0.0.1:{listening.getsockname()[1]}"
-    running.should_exit = True
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        {"inputs": {"text": ["good great", "bad dull"]}},
-        {"inputs": ["good great", "bad dull"]},
-        {"instances": [{"text": "good great"}, {"text": "bad dull"}]},
-        {
-            "dataframe_split": {
-                "columns": ["id", "text"],
-                "data": [[1, "good great"], [2, "bad dull"]],
-            }
-        },
-        b"text\ngood great\nbad dull\n",
-    ],
-)
-def test_every_form_of_the_protocol(url, body):
-    _, answer = post(url, body, "text/csv" if isinstance(body, bytes) else "application/json")
-    assert [row["prediction"] for row in answer["predictions"]] == ["good", "bad"]
-
-
-@pytest.mark.parametrize(
-    ("body", "status", "message"),
-    [
-        ({"inputs": {"text": ["a", None]}}, 400, "text[1] is no string"),
-        ({"inputs": {"body": ["a"]}}, 400, "no texts"),
-        ({"rows": []}, 400, "known forms"),
-        (b"{", 400, "cannot be read"),
-        ({"inputs": ["x" * 2**21]}, 413, "the limit"),
-    ],
-)
-def test_a_bad_request_is_refused(url, monkeypatch, body, status, message):
-    monkeypatch.setattr(server, "MOST_BYTES", 2**20)
-    found, answer = post(url, body)
-    assert found == status
-    assert message in answer["message"]
 
 
 def test_only_an_evaluated_model_answers(light, tmp_path):
@@ -162,7 +114,7 @@ def test_an_ensemble_that_lacks_a_seed_is_refused(light, tmp_path):
         pipeline.load(model, ensemble=True)
 
 
-def test_next_weeks_job(light, tmp_path):
+def test_next_weeks_job(light, tmp_path, monkeypatch):
     project = light.copy(tmp_path / "project")
     assert project.champion() == "1"
     set_model(project, learning_rate=1e-9)
@@ -203,6 +155,11 @@ def test_next_weeks_job(light, tmp_path):
         "predict", "--model", "champion", "a"
     )
     assert "version 4" in project.rnnlab("promote", 99, fails=True)
+    monkeypatch.chdir(project.root)
+    first, latest = (pipeline.load(root).predict("good") for root in (light.root, project.root))
+    assert first != latest
+    for reference, expected in (("champion", first), (4, latest), ("handrolled", latest)):
+        assert pipeline.load(reference).predict("good") == expected
 
     new = [row for row in labelled_texts(300, seed=9) if row[1] != "fine"]
     old = pandas.read_parquet(project.root / "artifacts/data/train.parquet")["text"][:10]

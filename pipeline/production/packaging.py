@@ -73,12 +73,12 @@ class Package:
 
     def __init__(self, predictor: type[Predictor], bundle: Bundle, entry: str = MLFLOW) -> None:
         self.predictor, self.interface = predictor, predictor.interface(bundle)
-        self.roots = [entry, predictor.__module__, *self.interface.modules]
-        self.key = code_digest(*self.roots, skip=())
+        roots = [entry, predictor.__module__, *self.interface.modules]
+        self.modules, self.key = modules_of(*roots, skip=()), code_digest(*roots, skip=())
         self.name = f"rnnlab_{self.key[:12]}"  # so that no installed rnnlab can stand in for it
 
     def write(self, folder: Path) -> None:
-        for path in map(source, modules_of(*self.roots, skip=())):
+        for path in map(source, self.modules):
             code = re.sub(
                 r"(?m)^(\s*(?:from|import) )pipeline\b", rf"\1{self.name}", path.read_text("utf-8")
             )

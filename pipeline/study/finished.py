@@ -80,7 +80,7 @@ def find(place: Place, name: str | None = None) -> Found:
     if not (verdict := last_verdict(place)):
         add = "" if place.folder.is_dir() else f"rnnlab init . --study {place.task} && "
         raise UserError(
-            f"no run of {place.task} has finished yet. In the project, run "
+            f"no run has finished yet. In the project, run "
             f"`{add}{place.repro}`.{other_studies(place)}"
         )
     role = "" if name else ", the winner"
