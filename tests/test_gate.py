@@ -99,7 +99,8 @@ def run(rows, folds=3, metric="accuracy", focus=None, need=None, **dataset):
     model = Classifier.of(replace(bundle, config=bundle.config | config, files=files))
     held, values = data.validation, judged.arrays["validation_values"]
     columns = held.texts, np.array(scored["key"]), held.labels, held.groups, held.folds
-    return Validation(model, objective, values, *columns), all(x["met"] for x in judged.needs)
+    made = Validation(model, objective, need or Decision(), values, *columns)
+    return made, all(x["met"] for x in judged.needs)
 
 
 def judge(challenger, champion):
@@ -197,14 +198,26 @@ def test_an_unmet_need_never_becomes_champion(need):
     assert "need" in reason
 
 
-def test_a_model_that_answers_less_does_not_replace_one_with_the_same_guesses():
+def test_a_model_that_answers_less_does_not_replace_one_that_also_meets_the_need():
     loose, strict = (run(noisy_rows(1200), need=Decision(min_accuracy=x)) for x in (0.93, 0.985))
     assert strict[1]
     assert loose[0].values.tolist() == strict[0].values.tolist()
-    passed, reason = judge(strict, loose)
+    shy = replace(strict[0], need=loose[0].need), True
+    passed, reason = judge(shy, loose)
     assert not passed
     assert "worse than the champion (texts answered rightly" in reason
     assert judge(loose, strict).passed
+
+
+@pytest.mark.parametrize("need", [Decision(min_recall=0.95), Decision(min_accuracy=0.95)], ids=str)
+def test_meeting_a_new_need_is_no_loss_but_a_worse_model_is(need):
+    options = {"metric": "macro_f1", "focus": "good"}
+    meeting = run(noisy_rows(800), need=need, **options)
+    same, better = (run(noisy_rows(count), **options)[0] for count in (800, 1600))
+    passed, reason = judge(meeting, (same, True))
+    assert passed
+    assert "the champion misses the stated need" in reason
+    assert "worse than the champion" in judge(meeting, (better, True)).reason
 
 
 def test_giving_every_label_to_every_text_is_the_trivial_rule():

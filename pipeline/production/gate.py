@@ -22,6 +22,7 @@ class Paired:
     rival: np.ndarray
     groups: np.ndarray | None = None
     folds: np.ndarray | None = None
+    note: str = ""  # what the user must know of this comparison
     step: float = 1.0  # how much one row is known to be able to change a value, in units
 
     def lead(self) -> stats.Estimate:
@@ -102,4 +103,6 @@ def compare(paired: Paired, margin: float) -> Outcome:
     else:
         passed, finding = False, "there is too little evidence that it is as good as the champion"
     rows = f"on {len(paired.winner):,} held-out rows"
+    if paired.note:
+        rows += f"; {paired.note}"
     return Outcome(passed, f"{finding} ({paired.in_words()}, {rows})")

@@ -3,6 +3,7 @@
 import io
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from pipeline.classify.data import splits
 from pipeline.classify.data.encoded import HELD_OUT
 from pipeline.classify.params import Params
 from pipeline.classify.serving.predictor import Classifier
+from pipeline.classify.targets import needs
+from pipeline.classify.targets.judge import FIFTHS, restoring_order
 from pipeline.classify.targets.objective import Objective
-from pipeline.classify.targets.target import Answers
+from pipeline.classify.targets.target import Answers, Decision
 from pipeline.files import MODELS, unpack_arrays
 from pipeline.production.gate import Incomparable, Paired
 from pipeline.reporting.metric import Metric
@@ -20,6 +23,11 @@ from pipeline.study.evaluate import Evaluation
 from pipeline.text.folding import fold
 
 RIGHT_ANSWERS = Metric("right_answers", "texts answered rightly")
+DELIVERED = {
+    "min_precision": "need_precision",
+    "min_recall": "need_recall",
+    "min_accuracy": "answered_accuracy",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Validation:
 
     winner: Classifier
     objective: Objective
+    need: Decision
     values: np.ndarray  # the winner's metric for each row, as the report compares it
     texts: list[str]
     keys: np.ndarray
@@ -41,6 +50,7 @@ class Validation:
         return cls(
             winner,
             Objective.of(winner.target, settings.verdict.metric, settings.verdict.focus),
+            settings.decision,
             Evaluation.load(name).array("validation_values")[0],
             splits.read_texts("validation"),
             splits.read_keys("validation"),
@@ -62,6 +72,10 @@ class Validation:
         fair, theirs = self._answers_of(champion)
         ours = self._stored(self.winner)[1].select(fair)
         labels, groups, folds = self.labels[fair], self.groups[fair], self.folds[fair]
+        if self._misses_need(labels, theirs):  # its lead may be just the price of the need
+            new, old = (self._without_need(labels, groups, x.probabilities) for x in (ours, theirs))
+            note = "the champion misses the stated need, so both are compared without it"
+            return [Paired(self.objective.metric, new, old, groups, folds, note)]
         own_bins = replace(self.objective, target=champion.target)
         values = self.objective.per_example(labels, ours), own_bins.per_example(labels, theirs)
         found = [Paired(self.objective.metric, *values, groups, folds)]
@@ -70,6 +84,24 @@ class Validation:
             new, old = (accuracy.per_example(labels, x) * x.answered for x in (ours, theirs))
             found.insert(0, Paired(RIGHT_ANSWERS, new, old, groups, folds))
         return found
+
+    def _misses_need(self, labels: np.ndarray, answers: Answers) -> bool:
+        target: Any = self.objective.target
+        got = needs.delivered(target, labels, answers, self.objective.focus, self.need)
+        stated = self.need.model_dump(exclude_none=True)
+        return any(got[DELIVERED[key]] < least for key, least in stated.items())
+
+    def _without_need(
+        self, labels: np.ndarray, groups: np.ndarray, probabilities: np.ndarray
+    ) -> np.ndarray:
+        """The metric's values under rules for it alone, each fitted on the other rows."""
+        objective, blocks, found = self.objective, groups % FIFTHS, []
+        goal = objective.metric.key, objective.focus, Decision()
+        for block in np.unique(blocks):
+            rest = blocks != block
+            rule = objective.target.fit_rule(probabilities[rest], labels[rest], *goal)
+            found.append(rule.answers(probabilities[~rest]))
+        return objective.per_example(labels, _joined(found).select(restoring_order(blocks)))
 
     def _answers_of(self, champion: Classifier) -> tuple[np.ndarray, Answers]:
         """Which rows it can be judged on, and its answers to those."""
@@ -90,7 +122,7 @@ class Validation:
         found = champion.predict_proba(itertools.compress(self.texts, asked))
         parts.append(champion.rule.answers(found))
         order = np.argsort(np.concatenate([np.flatnonzero(stored), np.flatnonzero(asked)]))
-        return stored | asked, Answers(*map(np.concatenate, zip(*parts, strict=True))).select(order)
+        return stored | asked, _joined(parts).select(order)
 
     def _stored(self, model: Classifier) -> tuple[np.ndarray, Answers]:
         """The rows that it was once scored on, and its held-out answers from then."""
@@ -101,6 +133,10 @@ class Validation:
         known, first = np.unique(keys, return_index=True)
         stored = np.isin(self.keys, known)
         return stored, Answers(**arrays).select(first[np.searchsorted(known, self.keys[stored])])
+
+
+def _joined(parts: list[Answers]) -> Answers:
+    return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _split_of(model: Classifier) -> dict[str, object]:
