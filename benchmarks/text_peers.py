@@ -1,6 +1,6 @@
-"""The peers of accuracy.py, in their own environment. Validation alone chooses their settings.
+"""The peers of accuracy.py, in their own environment. One fold chooses their settings.
 
-`text_peers.py NAME FOLDER` trains one on FOLDER/../parts.json, and leaves result.json in FOLDER.
+`text_peers.py NAME FOLDER` trains one on FOLDER/../rows.json, and leaves result.json in FOLDER.
 A peer is a function that trains and saves it, and returns its seconds, its settings and its forms.
 A form is a file that `LOADERS` opens as a function from raw texts to class numbers.
 """
@@ -18,11 +18,20 @@ import numpy as np
 
 ENCODER, LONGEST = "sentence-transformers/all-MiniLM-L6-v2", 256
 TOKENS = 512  # in a batch of the encoder's inference, so that it stays in the cache
-TOLERANCE = 0.005  # of validation accuracy, which a faster form may lose
+TOLERANCE = 0.005  # of accuracy, which a faster form may lose
 
 
-def accuracy(predict, part):
-    return float(np.mean(np.asarray(predict(part["texts"])) == part["labels"]))
+def accuracy(predict, rows):
+    return float(np.mean(np.asarray(predict(rows["texts"])) == rows["labels"]))
+
+
+def parted(rows):
+    """The training rows less the fold that chooses, and that fold."""
+    held = np.array(rows["held"])
+    return [
+        {key: list(itertools.compress(rows[key], side)) for key in ("texts", "labels")}
+        for side in (~held, held)
+    ]
 
 
 def timed(function, *arguments, **options):
@@ -30,7 +39,7 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.process_time() - began
 
 
-def svm(folder, train, validation):
+def svm(folder, train):
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline, make_union
     from sklearn.svm import LinearSVC
@@ -53,22 +62,26 @@ def _fasttext_predictor(model):
     return lambda texts: [int(x[0].rpartition("_")[2]) for x in model.predict(_spaced(texts))[0]]
 
 
-def fasttext(folder, train, validation):
+def fasttext(folder, train):
     from fasttext import train_supervised
 
-    lines = zip(train["labels"], _spaced(train["texts"]), strict=True)
-    lines = [f"__label__{label} {text}\n" for label, text in lines]
-    np.random.default_rng(0).shuffle(lines)  # it reads in order, and a file may be sorted by class
-    (file := folder / "train.txt").write_text("".join(lines), "utf-8")
-    fixed, best = {"dim": 64, "bucket": 200_000, "thread": 1, "verbose": 0}, (-1,)
-    features = [(2, 0, 0), (1, 3, 5), (2, 2, 5)]
-    for (words, least, most), epoch, lr in itertools.product(features, (10, 40), (0.2, 1.0)):
-        settings = {"wordNgrams": words, "minn": least, "maxn": most, "epoch": epoch, "lr": lr}
-        model, seconds = timed(train_supervised, str(file), **settings, **fixed)
-        if (score := accuracy(_fasttext_predictor(model), validation)) > best[0]:
-            best = score, seconds, settings
-            model.save_model(str(folder / "model.bin"))
-    return *best[1:], ["model.bin"]
+    def fit(rows, settings):
+        lines = zip(rows["labels"], _spaced(rows["texts"]), strict=True)
+        lines = [f"__label__{label} {text}\n" for label, text in lines]
+        np.random.default_rng(0).shuffle(lines)  # it reads in order, and a file may be sorted
+        (file := folder / "train.txt").write_text("".join(lines), "utf-8")
+        fixed = {"dim": 64, "bucket": 200_000, "thread": 1, "verbose": 0}
+        return timed(train_supervised, str(file), **settings, **fixed)
+
+    features, (rest, held) = [(2, 0, 0), (1, 3, 5), (2, 2, 5)], parted(train)
+    grid = [
+        {"wordNgrams": words, "minn": least, "maxn": most, "epoch": epoch, "lr": lr}
+        for (words, least, most), epoch, lr in itertools.product(features, (10, 40), (0.2, 1.0))
+    ]
+    best = max(grid, key=lambda x: accuracy(_fasttext_predictor(fit(rest, x)[0]), held))
+    model, seconds = fit(train, best)
+    model.save_model(str(folder / "model.bin"))
+    return seconds, best, ["model.bin"]
 
 
 def _load_fasttext(file):
@@ -181,18 +194,19 @@ def _load_encoder(file):
     return lambda texts: (vectors(texts) @ kernel + bias).argmax(1)
 
 
-def frozen(folder, train, validation):
+def frozen(folder, train):
     from sklearn.linear_model import LogisticRegression
 
     encoder = _pretrained()
     vectors = _torch_vectors(_pretrained().to(_low_precision() or encoder.dtype))
-    (x, reading), held = timed(vectors, train["texts"]), vectors(validation["texts"])
+    x, reading = timed(vectors, train["texts"])
     mean, scale = x.mean(0), x.std(0).mean()
-    fits = [
-        timed(LogisticRegression(C=c, max_iter=1000).fit, (x - mean) / scale, train["labels"])
-        for c in (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
-    ]
-    head, seconds = max(fits, key=lambda f: f[0].score((held - mean) / scale, validation["labels"]))
+    x, labels, held = (x - mean) / scale, np.array(train["labels"]), np.array(train["held"])
+    heads = (
+        LogisticRegression(C=c, max_iter=1000) for c in (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
+    )
+    head = max(heads, key=lambda h: h.fit(x[~held], labels[~held]).score(x[held], labels[held]))
+    _, seconds = timed(head.fit, x, labels)
     kernel = head.coef_.T / scale
     bias = head.intercept_ - mean @ kernel
     if len(bias) == 1:  # two classes have one score
@@ -200,7 +214,7 @@ def frozen(folder, train, validation):
     return reading + seconds, {"C": head.C}, _save_encoder(folder, encoder, (kernel, bias))
 
 
-def tuned(folder, train, validation):
+def tuned(folder, train):
     import torch
     from torch import nn
     from transformers import get_linear_schedule_with_warmup
@@ -250,19 +264,19 @@ def labelling(model, texts):
 
 def main(name, folder):
     """The scores are those of the first form, which is exact. The fastest good one is kept."""
-    parts = json.loads((folder.parent / "parts.json").read_bytes())
-    seconds, settings, files = PEERS[name](folder, parts["train"], parts["validation"])
+    rows = json.loads((folder.parent / "rows.json").read_bytes())
+    seconds, settings, files = PEERS[name](folder, rows["train"])
     predictors, forms = {file: LOADERS[Path(file).suffix](folder / file) for file in files}, {}
+    fold = {key: found[:500] for key, found in parted(rows["train"])[1].items()}
     for file, predict in predictors.items():
-        predict(parts["validation"]["texts"][:100])
-        score, spent = timed(accuracy, predict, parts["validation"])
-        forms[file] = {"validation": score, "validation_seconds": round(spent, 3)}
-    exact = forms[files[0]]["validation"]
-    good = [file for file in files if forms[file]["validation"] >= exact - TOLERANCE]
-    fastest = min(good, key=lambda file: forms[file]["validation_seconds"])
+        predict(fold["texts"][:20])
+        score, spent = timed(accuracy, predict, fold)
+        forms[file] = {"fold": score, "fold_seconds": round(spent, 3)}
+    good = [file for file in files if forms[file]["fold"] >= forms[files[0]]["fold"] - TOLERANCE]
+    fastest = min(good, key=lambda file: forms[file]["fold_seconds"])
     for file in {files[0], fastest}:
-        forms[file]["test"] = accuracy(predictors[file], parts["test"])
-    result = {"validation": exact, "test": forms[files[0]]["test"], "train_seconds": seconds}
+        forms[file]["test"] = accuracy(predictors[file], rows["test"])
+    result = {"test": forms[files[0]]["test"], "train_seconds": seconds}
     result |= {"megabytes": (folder / fastest).stat().st_size / 1e6, "settings": settings}
     for file in set(files) - {fastest}:
         (folder / file).unlink()

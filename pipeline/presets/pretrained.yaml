@@ -19,12 +19,12 @@ models:  # the networks take the keys under `&shared`, unless they have their ow
       input: words
       units: 128
       readout: max
-      epochs: 10  # but at least min_steps, and about max_steps at most
-      min_steps: 250
+      epochs: 7  # but at least min_steps, and about max_steps at most
+      min_steps: 600
       max_steps: 5000
       batch_size: 32
-      learning_rate: 0.004
-      dropout: 0.4
+      learning_rate: 0.005
+      dropout: 0.35
       word_dropout: 0.1
       label_smoothing: 0.1
       weight_decay: 0.2
