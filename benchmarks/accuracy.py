@@ -53,7 +53,7 @@ PEERS = {
     "tuned": "MiniLM fine-tuned",
 }
 NOTE = """\
-Test accuracy in percent, of one seed. All learn from the same rows. rnnlab's folds choose its model;
+Test accuracy in percent, of one seed. All learn from the same rows. Folds choose rnnlab's model;
 a peer chooses its settings on one fold, and then learns from all the rows. Costs are processor time
 on one core, and means over the sets (geometric for speed). Training is that of the final model.
 Speed is from raw text. MiniLM's speed and size are those of its fastest form (ONNX Runtime in int8

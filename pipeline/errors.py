@@ -21,6 +21,8 @@ def reported() -> Iterator[None]:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         sys.exit(f"error: {error.strerror or error}{where}. Fix that and run the command again.")
+    except MemoryError:
+        sys.exit("error: memory ran out. Use fewer rows, or set RNNLAB_CORES=1.")
     except KeyboardInterrupt:
         print("Interrupted. Run the command again to resume.", file=sys.stderr)
         sys.exit(130)

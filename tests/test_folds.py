@@ -1,4 +1,4 @@
-"""Training and judging with folds. test_split.py has how they are cut."""
+"""Training and judging with folds. test_cutting_folds.py has how they are cut."""
 
 import shutil
 from dataclasses import replace

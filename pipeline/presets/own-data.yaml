@@ -11,22 +11,24 @@ dataset:
   test_file: null  # likewise
   text_column: text
   label_column: label
+  target: classes  # or score, for ratings and amounts
   header: true
-  label_separator: null  # for several labels in one cell
+  label_separator: null  # between the labels of a multi-label cell
   group_column: null  # keep each user, film or thread in one split
   time_column: null  # train on the past, and judge on what follows
   encoding: utf-8
-  test: true  # score the test split; it never chooses anything
+  test: true  # score a test split, and cut one if there is no test file
   unlabelled: false  # let skip-gram vectors read the rows that have no label
   limit: null  # use a sample of this many rows
 
 split:
   seed: 0
-  validation: 0.1
+  folds: 1  # of cross-validation; 1 is a single split
+  validation: 0.1  # of a single split
   test: 0.1
 
 verdict:
-  metric: accuracy  # accuracy, macro_f1, balanced_accuracy, average_precision, roc_auc, log_loss
+  metric: accuracy  # accuracy, macro_f1, balanced_accuracy, average_precision, roc_auc, log_loss; for scores rmse, mae, spearman
   focus: null  # the one class that matters
   margin: 0.01  # a model shown to be within this of the best is as good
 

@@ -20,6 +20,7 @@ from pipeline.files import Arrays
 from pipeline.params import Positive
 from pipeline.text.folding import fold
 from pipeline.text.sequences import Sequences
+from pipeline.text.vocabulary import without_private
 from pipeline.training.bundle import Bundle
 from pipeline.training.loop import Run, Trained
 
@@ -61,7 +62,7 @@ class Baseline(Kind):
     def _fit(self, data: Encoded, run: Run) -> Arrays:
         from pipeline.text import ngrams
 
-        texts = data.train.texts
+        texts = list(map(without_private, data.train.texts))  # an n-gram's key can be reversed
         few = sum(min(len(text), LETTERS_READ) for text in texts) <= MOST_LETTERS
         views = self._views(texts, data.train.ids, ["letters"] * (few and self.characters > 1))
         most = min(MOST_NGRAMS, MOST_WEIGHTS // data.target.outputs) // len(views)
