@@ -144,13 +144,15 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         check_classification_targets(y)
         if type_of_target(y) == "multilabel-indicator":
             y = check_array(y, dtype=bool)
-            self.classes_ = np.arange(y.shape[1])
-            names = list(map(str, self.classes_))
-            return self._fit(texts, MultiLabel(names), [np.flatnonzero(row).tolist() for row in y])
-        self.classes_, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("y has only one class, and a classifier needs two or more.")
-        return self._fit(texts, SingleLabel(list(map(str, self.classes_))), numbers.tolist())
+            classes, cells = np.arange(y.shape[1]), [np.flatnonzero(row).tolist() for row in y]
+            self._fit(texts, MultiLabel(list(map(str, classes))), cells)
+        else:
+            classes, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+            if len(classes) < 2:
+                raise ValueError("y has only one class, and a classifier needs two or more.")
+            self._fit(texts, SingleLabel(list(map(str, classes))), numbers.tolist())
+        self.classes_ = classes
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._answers(X)[0]
