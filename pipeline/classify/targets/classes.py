@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, get_args
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from pipeline.classify.targets import influence, metrics, thresholds
 from pipeline.classify.targets.names import OF_ALL_CLASSES, ClassMetric, class_key
@@ -165,6 +165,17 @@ class Classes(Target):
     def predictions(self, rule: ClassRule, probabilities: np.ndarray) -> list[Prediction]:
         by_class = (dict(zip(self.classes, row, strict=True)) for row in probabilities.tolist())
         return list(map(Prediction, *self.columns(rule, probabilities).values(), by_class))
+
+    def surprise(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return np.asarray(-np.log(np.maximum(self.likelihoods(labels, found), 1e-15)).sum(axis=1))
+
+    def contradicted(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return ~self.matches(labels, self.plain_rule().answers(found).guesses)
+
+    def evidence(self, found: np.ndarray, guess: np.ndarray) -> dict[str, np.ndarray]:
+        """Log odds. Where no label is given, those of the first row's likeliest."""
+        given = np.flatnonzero(self.indicator(guess[None])).tolist() or [int(found[0].argmax())]
+        return {self.classes[n]: special.logit(found[:, n].clip(1e-12, 1 - 1e-12)) for n in given}
 
     def _average(
         self, key: str, truth: sparse.csr_array, guessed: sparse.csr_array, focus: int | None

@@ -94,6 +94,10 @@ class MultiLabel(Classes):
         ]
         return MultiLabelRule(thresholds=thresholds)
 
+    def uncertainty(self, found: np.ndarray) -> np.ndarray:
+        """The entropy of all the labels."""
+        return np.asarray((special.entr(found) + special.entr(1 - found)).sum(axis=1))
+
     def constants(self, labels: np.ndarray, focus: int | None) -> dict[str, Any]:
         """The commonest set of labels has the best accuracy, and all of them the best F1."""
         _, first, counts = np.unique(

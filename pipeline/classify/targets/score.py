@@ -19,6 +19,7 @@ BINS = 32
 FEW = 12  # with fewer different scores, each is a bin
 REACH = 2.8  # the bins cover this many deviations of a normal distribution, each way
 COVERAGE = 0.9
+FAR_OFF = 5  # median errors
 TINY = 1e-6
 
 
@@ -82,6 +83,7 @@ class ScoreRule(Rule):
 
 class Score(Target):
     name, column, activation, linear, rule = "score", "score", "softmax", "ridge", ScoreRule
+    contradiction = f"a score that is over {FAR_OFF} times the median error from the prediction"
     metrics: ClassVar[Sequence[str]] = get_args(ScoreMetric)
     fields: ClassVar[Mapping[str, type]] = dict.fromkeys(Estimate._fields, float)
 
@@ -172,6 +174,24 @@ class Score(Target):
 
     def predictions(self, rule: ScoreRule, probabilities: np.ndarray) -> list[Estimate]:
         return list(map(Estimate, *self.columns(rule, probabilities).values()))
+
+    def surprise(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return np.asarray((labels - found @ self.centres) ** 2)
+
+    def contradicted(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        errors = np.abs(labels - found @ self.centres)
+        return np.asarray(errors > FAR_OFF * np.median(errors))
+
+    def uncertainty(self, found: np.ndarray) -> np.ndarray:
+        """The expected squared distance from the middle bin, so wide or extreme answers lead.
+
+        A regression fills two bins only. It knows nothing of its doubt, and has none.
+        """
+        distances = found @ (self.centres - np.median(self.centres)) ** 2
+        return np.where(found.all(axis=1), distances, 0.0)
+
+    def evidence(self, found: np.ndarray, guess: np.ndarray) -> dict[str, np.ndarray]:
+        return {"score": found @ self.centres}
 
     def score(self, key: str, labels: np.ndarray, answers: Answers, focus: int | None) -> float:
         return float(self.per_example(key, labels, answers, focus).mean())

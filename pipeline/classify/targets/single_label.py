@@ -124,6 +124,11 @@ class SingleLabel(Classes):
         key = key if key == "balanced_accuracy" else "macro_f1"
         return max(rules, key=lambda rule: self.score(key, labels, rule.answers(found), None))
 
+    def uncertainty(self, found: np.ndarray) -> np.ndarray:
+        """How close the runner-up is to the likeliest class."""
+        second, first = np.partition(found, -2, axis=1)[:, -2:].T
+        return np.asarray(second - first)
+
     def _average(
         self, key: str, truth: sparse.csr_array, guessed: sparse.csr_array, focus: int | None
     ) -> tuple[str, np.ndarray]:

@@ -61,6 +61,7 @@ class Target:
     column: ClassVar[str]  # of the splits' files
     activation: ClassVar[str]  # what `probabilities` is, as Keras names it
     linear: ClassVar[str] = "svm"  # the baseline's machine
+    contradiction: ClassVar[str] = "a label that the models contradict"  # for the report
     rule: ClassVar[type[Rule]]
     metrics: ClassVar[Sequence[str]]
     fields: ClassVar[Mapping[str, type]]  # of one of `predictions`, as REST names them
@@ -159,6 +160,24 @@ class Target:
     def classes_in(self, prediction: Any) -> list[str]:
         """Those that a cell of the column `prediction` names."""
         return []
+
+    # Advising
+
+    def surprise(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """How strongly held-out probabilities speak against each row's label. It is a loss."""
+        raise NotImplementedError
+
+    def contradicted(self, labels: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """Whether each row has what `contradiction` says."""
+        raise NotImplementedError
+
+    def uncertainty(self, found: np.ndarray) -> np.ndarray:
+        """How much each row's label would teach the model. Only the order matters."""
+        raise NotImplementedError
+
+    def evidence(self, found: np.ndarray, guess: np.ndarray) -> dict[str, np.ndarray]:
+        """For each thing that one guess says, by name: how strongly each row says it too."""
+        raise NotImplementedError
 
     # Scoring
 
