@@ -8,7 +8,7 @@ stages:
     cmd: python -P -m pipeline.stage classify.check
     always_changed: true
     outs: [artifacts/fingerprints]
-    meta: {rnnlab: 2}  # the version of these stages
+    meta: {rnnlab: 3}  # the version of these stages
 
   download:
     desc: Fetch and verify IMDB, or read your files.
@@ -95,14 +95,30 @@ stages:
         - models/${key}
         - artifacts/evaluations/${key}
 
+  winner:
+    desc: Name the best model.
+    cmd: python -P -m pipeline.stage classify.winner
+    deps: [artifacts/fingerprints/winner, artifacts/evaluations]
+    params: [models, verdict]
+    outs: [artifacts/winner.json]
+
+  learning_curve:
+    desc: Train the winner on fewer rows, to see whether more would pay.
+    cmd: python -P -m pipeline.stage classify.learning_curve
+    # winner.json has a digest of the winner's settings, data and results.
+    deps: [artifacts/fingerprints/learning_curve, artifacts/winner.json]
+    outs: [artifacts/learning_curve.json]
+
   report:
     desc: Compare the models.
     cmd: python -P -m pipeline.stage classify.report
     deps:
       - artifacts/fingerprints/report
+      - artifacts/raw
       - artifacts/data
       - artifacts/inputs
       - artifacts/evaluations
+      - artifacts/learning_curve.json
     params: [dataset, inputs, models]
     outs:
       - reports/report.md: {cache: false}
@@ -129,10 +145,10 @@ metrics:
   - reports/metrics.json
 
 plots:
-  - Validation accuracy:
+  - Validation score:
       template: reports/figures/curves.vega.json
       x: epoch
-      y: {reports/curves.csv: validation_accuracy}
+      y: {reports/curves.csv: validation_score}
   - Validation loss:
       template: reports/figures/curves.vega.json
       x: epoch

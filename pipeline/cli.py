@@ -7,12 +7,14 @@ import typer
 from pipeline.commands import (
     compare,
     evaluate,
+    explain,
     export,
     init,
     predict,
     promote,
     serve,
     studies,
+    suggest,
     sweep,
     ui,
     upgrade,
@@ -33,6 +35,8 @@ app = typer.Typer(
 for command in (
     init.init,
     predict.predict,
+    explain.explain,
+    suggest.suggest,
     evaluate.evaluate,
     export.export,
     serve.serve,

@@ -28,7 +28,8 @@ def test_only_what_changed_reruns(finished, tmp_path):
     with project.params() as values:
         values["models"]["gru"]["units"] = 5
         del values["models"]["handrolled"]
-    assert project.repro("report") == {"check", "train@gru", "evaluate@gru", "report"}
+    ran = project.repro("report") - {"learning_curve"}  # which depends on who wins
+    assert ran == {"check", "train@gru", "evaluate@gru", "winner", "report"}
     assert list(project.json("reports/metrics.json")) == ["gru", "baseline"]
     assert "handrolled" not in (project.root / "reports/report.md").read_text("utf-8")
 
@@ -39,7 +40,8 @@ def test_only_what_changed_reruns(finished, tmp_path):
 
     with project.params() as values:
         values["verdict"] |= {"metric": "macro_f1", "focus": "<B>Good"}
-    assert project.repro("report") == {"check", "evaluate@gru", "evaluate@baseline", "report"}
+    judging = {"evaluate@gru", "evaluate@baseline", "winner", "learning_curve"}
+    assert project.repro("report") == {"check", *judging, "report"}
     assert "best validation F1 of" in (project.root / "reports/report.md").read_text("utf-8")
 
     with project.params() as values:

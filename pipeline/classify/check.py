@@ -66,7 +66,7 @@ TASK = Task(
     predictor="serving.predictor:Classifier",
     validation="analysis.gate:Validation",
     new_rows="analysis.new_rows:NewRows",
-    stages=["split"],
+    stages=["split", "winner", "learning_curve"],
     needs=needs,
 )
 main = TASK.check

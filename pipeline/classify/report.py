@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.classify.analysis import data_section, needs, sections
+from pipeline.classify.analysis.advice import Advice
 from pipeline.classify.analysis.figures import VIEWS
-from pipeline.classify.analysis.mistakes import mistake_blocks
 from pipeline.classify.check import TASK
 from pipeline.classify.data import splits
 from pipeline.classify.data.inputs import INPUTS
@@ -50,6 +50,7 @@ class Report:
             self.labels,
             self.lengths,
         )
+        self.advice = Advice(self.results, self.objective, self.names, self.winner)
 
     def compare(self, names: list[str], split: str) -> Comparison:
         values = {name: self.results.models[name].array(f"{split}_values") for name in names}
@@ -57,15 +58,6 @@ class Report:
         stated = needs.of_models(self.results, names, self.settings.verdict.focus)
         groups, folds = splits.read_groups(split), splits.read_folds(split)
         return self.results.compare(values, groups, trivial[None], folds, stated)
-
-    def mistakes(self) -> list[Block]:
-        views: Any = self.views
-        if not hasattr(views, "right"):
-            self.results.examples("", ["text"], [])
-            return []
-        rows = splits.read_texts("validation"), self.labels["validation"], views.target
-        sure = views.right[self.winner][0], views.confidence[self.winner][0]
-        return mistake_blocks(self.results, self.winner, *rows, *sure)
 
     def steps(self) -> list[str]:
         """What stands in the way of shipping comes first."""
@@ -76,7 +68,7 @@ class Report:
                 "measures what you want. If they are, label more rows."
             )
         steps += needs.steps(self.results, self.winner)
-        return steps + self.views.steps()
+        return steps + self.advice.steps + self.views.steps()
 
     def models(self) -> list[Block]:
         ranking, labels = self.validation.ranking, self.labels["validation"]
@@ -121,7 +113,7 @@ class Report:
             *(found.figure(results.chart, split) for split, found in self.comparisons.items()),
             *needs.section(results, validation.ranking),
             *sections.next_steps(steps),
-            *self.mistakes(),
+            *self.advice.blocks,
             *self.views.blocks(),
             *self.models(),
             *self.training(),

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from pipeline.errors import UserError
 from pipeline.files import STATE, write_text
 from pipeline.params import RETIRED, edit_yaml, read_yaml, yaml_text
 from pipeline.project.template import TEMPLATE, ignore_results
@@ -11,6 +12,14 @@ from pipeline.study import dvc
 from pipeline.study.place import CLASSIFY, STUDIES, Place
 
 DATA_KEYS = ("file", "train", "validation", "test", "validation_file", "test_file")
+ADDED_STAGES = ("winner", "learning_curve")  # no earlier release has them
+RETIRED_PLOT = {
+    "Validation accuracy": {
+        "template": "reports/figures/curves.vega.json",
+        "x": "epoch",
+        "y": {"reports/curves.csv": "validation_accuracy"},
+    }
+}
 
 
 def upgrade(root: Path) -> None:
@@ -28,12 +37,18 @@ def _replace_stages(place: Place) -> None:
     if old["stages"].get("check", {}).get("meta") == new["stages"]["check"]["meta"]:
         print(f"{within / 'dvc.yaml'} is up to date.")
         return
+    added = (name for name in ADDED_STAGES if name in old["stages"] and name in new["stages"])
+    if taken := [name for name in added if old["stages"][name] != new["stages"][name]]:
+        raise UserError(
+            f"{path} has a stage `{taken[0]}` of your own, and rnnlab now has one of that name. "
+            "Rename yours, and run `rnnlab upgrade` again."
+        )
     own = [name for name in old["stages"] if name not in new["stages"]]
     for name in own:
         new["stages"][name] = old["stages"][name]
     for key in old.keys() - {"stages"}:  # such as the user's own metrics and plots
         if isinstance(old[key], list) and key in new:
-            new[key].extend(entry for entry in old[key] if entry not in new[key])
+            new[key].extend(entry for entry in old[key] if entry not in [*new[key], RETIRED_PLOT])
         else:
             new[key] = old[key]
     download = new["stages"]["download"]["deps"]
@@ -49,7 +64,7 @@ def _replace_stages(place: Place) -> None:
     backup.parent.mkdir(exist_ok=True)
     shutil.copyfile(path, backup)
     write_text(path, yaml_text(new))
-    kept = f", and kept your {', '.join(own)}" * bool(own)
+    kept = f", and kept your {', '.join(own)}" if own else ""
     print(f"Replaced rnnlab's stages in {within / 'dvc.yaml'}{kept}. The old file is {backup}.")
     for name in names:
         dvc.warn_if_in_git(place.folder, name)

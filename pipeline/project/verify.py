@@ -18,6 +18,7 @@ from pipeline.study.place import Place
 # On another processor or other libraries, rounding differs and trainings drift apart like seeds.
 TOLERANCE = 0.015  # absolute for a fraction, relative for a larger number
 EXACT_REPORTS = ("metrics.json", "seeds.json", "verdict.json", "curves.csv")
+OF_ALL_MODELS = ("winner", "learning_curve", "report", "track")  # stages
 Check = tuple[str, str, bool]  # what was compared, the finding, and whether it passes
 
 
@@ -40,11 +41,13 @@ def verify(models: Sequence[str], place: Place) -> bool:
         checks: list[Check] = []
         print()
         if len(loose) < len(changes):
-            which = "The results" + f" of all but {', '.join(loose)}" * bool(loose)
+            which = f"The results of all but {', '.join(loose)}" if loose else "The results"
             print(f"{which} come from this environment. Check: every output has the same bytes.")
             checks += _bytes(root / study, scratch / study, loose)
         if loose:
-            which = "The results" + f" of {', '.join(loose)}" * (len(loose) < len(changes))
+            which = (
+                f"The results of {', '.join(loose)}" if len(loose) < len(changes) else "The results"
+            )
             changed = ", ".join(sorted(set().union(*changes.values())))
             print(f"{which} come from another {changed}, so bytes may differ.")
             print(f"Check: each model's main metric is within {TOLERANCE} of the committed one.")
@@ -89,7 +92,9 @@ def _outputs(folder: Path, without: Sequence[str] = ()) -> dict[str, str]:
 def _bytes(original: Path, rerun: Path, loose: Sequence[str]) -> Iterator[Check]:
     """Of all the outputs that no `loose` model has a part in."""
     locked = _outputs(original)
-    theirs = [stage for name in loose for stage in (f"evaluate@{name}", "report", "track")]
+    theirs = [f"evaluate@{name}" for name in loose]
+    if loose:
+        theirs += OF_ALL_MODELS
     for name, md5 in _outputs(rerun, theirs).items():
         path = Path(name)
         if path.parts[:2] in (("artifacts", "trained"), ("artifacts", "fingerprints")):

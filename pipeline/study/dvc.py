@@ -14,7 +14,7 @@ from pipeline.files import in_workspace, project_root, write_text
 from pipeline.params import edit_yaml, read_yaml, yaml_text
 
 STAGES = Path("dvc.yaml")
-STAGES_VERSION = 2  # as `stages.check.meta.rnnlab` gives it
+STAGES_VERSION = 3  # as `stages.check.meta.rnnlab` gives it
 
 
 def run(folder: Path, *arguments: str, variables: Mapping[str, str] | None = None) -> bool:

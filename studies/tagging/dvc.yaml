@@ -4,7 +4,7 @@ stages:
     cmd: python -P -m pipeline.stage tagging.check
     always_changed: true
     outs: [artifacts/fingerprints]
-    meta: {rnnlab: 2}  # the version of these stages
+    meta: {rnnlab: 3}  # the version of these stages
 
   download:
     cmd: python -P -m pipeline.stage tagging.download

@@ -1,77 +1,183 @@
-"""A model's most confident mistakes, and the words behind them."""
+"""The report's section on labels that may be wrong, and the table in which to check them."""
 
-from collections.abc import Sequence
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import regex
 
+from pipeline.classify.analysis import wrong_labels
+from pipeline.classify.analysis.explanations import explain, pieces
+from pipeline.classify.data import splits
+from pipeline.classify.data.rows import Row, read_rows, twin_key
 from pipeline.classify.serving.predictor import Classifier
-from pipeline.classify.targets.classes import Classes
+from pipeline.classify.targets.target import Target
+from pipeline.files import RAW, read_json
 from pipeline.reporting.document import Block, Heading, Paragraph, Quote
-from pipeline.study.report import Results
-from pipeline.text.tokenizer import mixed
+from pipeline.study.report import EXAMPLES, Results
+from pipeline.training.bundle import MANIFEST
 
-LISTED, QUOTED = 200, 5
+QUOTED, QUOTE_LENGTH, MARKED = 5, 700, 5  # texts, characters of each, and words in each
+COMMON = 0.4  # a word that more than this share of the texts have is marked as no reason
 LONGEST = 32_000  # characters that a spreadsheet's cell holds
+PLAUSIBLE = 0.25  # a higher share of wrong labels says more about the models than the labels
+CONFLICTS = 10  # that are named for one row
+_MARKUP = regex.compile(r"(?:\s*<br\s*/?>)+\s*")
 
 
-def drivers(model: Classifier, text: str, guess: int) -> list[str]:
-    """The tokens whose removal most weakens the model's belief in `guess`."""
-    tokens = mixed(text)
-    distinct = list(dict.fromkeys(tokens))
-    variants = [" ".join(t for t in tokens if t != gone) for gone in ("", *distinct)]
-    p = np.clip(model.predict_proba(variants)[:, guess], 1e-12, 1 - 1e-12)
-    odds = np.log(p / (1 - p))
-    losses = odds[0] - odds[1:]
-    strongest = np.argsort(-losses, kind="stable")[:5]
-    return [distinct[n] for n in strongest if losses[n] > max(0, 0.2 * losses.max())]
+class Mistakes:
+    """`names` are the models whose held-out predictions are pooled."""
+
+    def __init__(self, results: Results, target: Target, names: Sequence[str], winner: str) -> None:
+        self.results, self.target, self.winner = results, target, winner
+        self.texts, labels = splits.read_texts("validation"), splits.read_labels("validation")
+        found = [results.models[name].array("validation").mean(axis=0) for name in names]
+        pooled = wrong_labels.pooled(target, labels, found)
+        self.order = wrong_labels.likeliest_first(target, labels, pooled).tolist()
+        self.count = wrong_labels.among_the_surest(target, labels, pooled)
+        evaluation = results.models[winner]
+        self.folder = evaluation.folder(evaluation.seeds[0])
+        rule = target.rule(**read_json(self.folder / MANIFEST)["rule"])
+        self.answers = target.columns(rule, evaluation.array("validation")[0])
+        likeliest = target.columns(target.plain_rule(), pooled)["prediction"]
+        self.suggested = ["(no label)" if label == "" else label for label in likeliest]
+        self.contradicted = target.contradicted(labels, pooled)
+        self.file = SourceFile(target)
+        cells = splits.read_column(splits.split_path("validation"), target.column)
+        self.rows = list(map(self.file.take, self.texts, cells))
+        self.unscored = [row for row in self.file.untaken() if self.file.conflicts(row)]
+
+    def blocks(self) -> list[Block]:
+        others = list(dict.fromkeys(name for row in self.rows for name in row.other_columns))
+        header = ["row", "text", "label", "suggested_label", *self.answers, "conflicts_with"]
+        header += [f"input_{name}" if name in header else name for name in others]
+        what = f"All {len(self.rows):,} scored rows, with the likeliest wrong label first,"
+        return [
+            Heading("Labels that may be wrong"),
+            Paragraph(self._estimate()),
+            self.results.examples(what, header, self._table(others)),
+            Paragraph(
+                "The column row is the row's number in your file, from 1 under the header. The "
+                "predictions are held-out ones, from trainings that did not see the row, and not "
+                "the shipped model's. Judge each text yourself: taking the suggestions unread "
+                "would raise the score without making the model any better."
+            ),
+            *(self._quotes() if self.results.public else []),
+        ]
+
+    def steps(self) -> list[str]:
+        steps = []
+        if self.count and 0 < (share := self.count.share().mean) <= PLAUSIBLE:
+            steps.append(
+                f"Check the labels at the top of {EXAMPLES.as_posix()}: roughly "
+                f"{share:.1%} of all labels may be wrong."
+            )
+        if conflicts := len(self.unscored) + sum(bool(self.file.conflicts(x)) for x in self.rows):
+            steps.append(
+                f"Settle the {conflicts:,} rows whose text stands under different labels: they "
+                f"are marked under conflicts_with in {EXAMPLES.as_posix()}."
+            )
+        return steps
+
+    def _estimate(self) -> str:
+        if not self.count:
+            return "Too few rows are scored to estimate how many labels are wrong."
+        share, scored = self.count.share(), len(self.rows)
+        counted = (
+            f"Of the {self.count.rows:,} rows on which the models are surest, "
+            f"{self.count.contradicted:,} had {self.target.contradiction}."
+        )
+        if share.mean > PLAUSIBLE:
+            return f"{counted} That is too many to tell wrong labels from the models' own errors."
+        return (
+            f"{counted} At that rate, about {round(share.mean * scored):,} of the {scored:,} "
+            f"scored labels are wrong ({share.mean:.1%}; 90% interval {share.low:.1%} to "
+            f"{share.high:.1%}). This counts the models' own errors too, and it misses wrong "
+            "labels that are nearly right or that follow a pattern."
+        )
+
+    def _table(self, others: Sequence[str]) -> Iterator[list[Any]]:
+        def line(row: Row, predicted: Sequence[Any]) -> list[Any]:
+            rivals = " ".join(str(other.number) for other in self.file.conflicts(row))
+            given = row.other_columns
+            return [
+                *(row.number or None, row.text[:LONGEST], self._label(row)),
+                *(float(f"{x:.4g}") if isinstance(x, float) else x for x in predicted),
+                *(rivals, *(given.get(name) for name in others)),
+            ]
+
+        for n in self.order:
+            suggested = self.suggested[n] if self.contradicted[n] else None
+            yield line(self.rows[n], [suggested, *(column[n] for column in self.answers.values())])
+        for row in self.unscored:
+            yield line(row, [None] * (1 + len(self.answers)))
+
+    def _label(self, row: Row) -> str:
+        return self.target.separator.join(row.labels or ())
+
+    def _quotes(self) -> list[Block]:
+        model = Classifier.load(self.folder)
+        common = common_words(self.texts[:1000])
+        said = (
+            f"These come first. Marked are the words that most moved the answer of {self.winner}."
+        )
+        blocks: list[Block] = [Paragraph(said)]
+        for n in self.order[:QUOTED]:
+            text = _MARKUP.sub(" ", self.texts[n])
+            answer, reasons, _ = explain(model, text, common)
+            words = [reason.word for reason in reasons[:MARKED] if reason.effect > 0]
+            caption = f"Labelled {self._label(self.rows[n])}; read as {answer[0]}."
+            if words:
+                caption += f" Moved by: {', '.join(words)}"
+            blocks.append(Quote(caption, highlighted(text, words)))
+        return blocks
 
 
-def highlighted(text: str, tokens: Sequence[str], limit: int = 700) -> list[tuple[str, bool]]:
-    """The part of a text that is richest in `tokens`, with them marked."""
-    # A token that is a character of its own is found inside words too.
-    patterns = [
-        regex.escape(t) if len(mixed(t + t)) > 1 else rf"\b{regex.escape(t)}\b" for t in tokens
-    ]
-    pattern = regex.compile(f"({'|'.join(patterns) or '(?!)'})", regex.IGNORECASE)
-    starts = range(0, max(1, len(text) - limit + 100), 100)
-    start = max(starts, key=lambda at: len(pattern.findall(text[at : at + limit])))
-    part = "…" * (start > 0) + text[start : start + limit] + "…" * (start + limit < len(text))
-    return [(piece, n % 2 == 1) for n, piece in enumerate(pattern.split(part))]
+class SourceFile:
+    """The labelled rows of the file that the scored rows came from."""
+
+    def __init__(self, target: Target) -> None:
+        rows = read_rows(RAW / "validation.parquet") or read_rows(RAW / "train.parquet")
+        rows = [row for row in rows if row.usable]
+        self.waiting: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        twins: dict[bytes, dict[str, list[Row]]] = defaultdict(dict)
+        for row, cell in zip(rows, target.cells([row.labels or () for row in rows]), strict=True):
+            self.waiting[row.text, str(cell)].append(row)
+            twins[twin_key(row.text)].setdefault(str(cell), []).append(row)
+        self.rivals: dict[Row, tuple[Row, ...]] = {}
+        for by_label in (x for x in twins.values() if len(x) > 1):
+            for label, alike in by_label.items():
+                others = (same[0] for other, same in by_label.items() if other != label)
+                self.rivals |= dict.fromkeys(alike, tuple(itertools.islice(others, CONFLICTS)))
+
+    def take(self, text: str, cell: Any) -> Row:
+        """The row with this text and label. Each of several copies is taken once."""
+        return self.waiting[text, str(cell)].pop()
+
+    def untaken(self) -> list[Row]:
+        return [row for rows in self.waiting.values() for row in rows]
+
+    def conflicts(self, row: Row) -> tuple[Row, ...]:
+        """For each other label that its text has, the first such row."""
+        return self.rivals.get(row, ())
 
 
-def mistake_blocks(
-    results: Results,
-    name: str,
-    texts: Sequence[str],
-    labels: np.ndarray,
-    target: Classes,
-    right: np.ndarray,
-    confidence: np.ndarray,
-) -> list[Block]:
-    """Of the model's first seed. Only public texts are quoted."""
-    evaluation = results.models[name]
-    guesses = evaluation.array("validation_guesses")[0]
-    worst = [n for n in np.argsort(-confidence, kind="stable").tolist() if not right[n]][:LISTED]
-    names = np.array(target.classes, object)
-    true, read = (
-        [", ".join(names[row]) for row in target.indicator(x[worst])] for x in (labels, guesses)
-    )
-    rows = [
-        [texts[n][:LONGEST], label, guess, round(float(confidence[n]), 4)]
-        for n, label, guess in zip(worst, true, read, strict=True)
-    ]
-    blocks = [
-        Heading(f"The most confident mistakes of {name}"),
-        results.examples("The worst of them", ["text", "label", "prediction", "probability"], rows),
-    ]
-    if results.public and worst:
-        model = Classifier.load(evaluation.folder(evaluation.seeds[0]))
-        said = "Marked are the tokens whose removal most weakens the wrong answer."
-        blocks.append(Paragraph(f"{said} Some such texts are labelled wrongly."))
-        for n, label, guess in zip(worst[:QUOTED], true, read, strict=False):
-            tokens = drivers(model, texts[n], guesses[n])
-            caption = f"Labelled {label}; read as {guess} ({confidence[n]:.1%})."
-            caption += f" Driven by: {', '.join(tokens)}" * bool(tokens)
-            blocks.append(Quote(caption, highlighted(texts[n], tokens)))
-    return blocks
+def common_words(texts: Sequence[str]) -> set[str]:
+    holders = Counter(word for text in texts for word in set(pieces(text.lower())))
+    return {word for word, count in holders.items() if count > COMMON * len(texts)}
+
+
+def highlighted(text: str, words: Sequence[str]) -> list[tuple[str, bool]]:
+    """The passage of a text that is richest in `words`, with them marked."""
+    cut, wanted = pieces(text), {word.lower() for word in words}
+    marked = np.array([piece.lower() in wanted for piece in cut])
+    starts, before = np.cumsum([0, *map(len, cut)]), np.cumsum([0, *marked])
+    ends = np.searchsorted(starts, starts + QUOTE_LENGTH, side="right") - 1
+    first = int((before[ends] - before).argmax())
+    shown = range(first, ends[first])
+    passage = [("…", False)] if first else []
+    for is_marked, run in itertools.groupby(shown, lambda n: bool(marked[n])):
+        passage.append(("".join(cut[n] for n in run), is_marked))
+    return passage + ([("…", False)] if shown.stop < len(cut) else [])

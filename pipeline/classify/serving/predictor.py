@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.classify.analysis.explanations import Explanation, explain
 from pipeline.classify.data.encoded import ENSEMBLE, reader_of
 from pipeline.classify.data.settings import Layout
 from pipeline.classify.models.kind import raw_scores
@@ -79,6 +80,10 @@ class Classifier:
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """A named tuple for each text, whose fields are the target's."""
         return self.target.predictions(self.rule, self.predict_proba(texts))
+
+    def explain(self, text: str) -> Explanation:
+        """The answer to one text, and the words that moved it."""
+        return explain(self, text)
 
     def answer(self, texts: Sequence[str]) -> list[Answer]:
         return [dict(zip(self.target.fields, found, strict=True)) for found in self.predict(texts)]
