@@ -43,7 +43,9 @@ def test_the_verdict_says_what_to_use_and_is_chosen_on_validation(seeds):
 def test_it_says_when_no_model_beats_the_trivial_rule():
     trivial = (np.arange(400) % 10 > 0)[None] * 1.0
     found = Comparison(ACCURACY, {"lstm": np.c_[[[1.0]], trivial[:, 1:]]}, 0.01, trivial=trivial)
-    assert found.headline({}, {}).startswith("Use none of these models yet: no model beats")
+    assert found.headline({}, {}).startswith("Use none of these models yet: no model is shown")
+    found.needs = {"lstm": Need(False, "It misses the need.")}
+    assert found.headline({}, {}).endswith("for lstm. It misses the need.")
 
 
 def field(rows=400, **errors):

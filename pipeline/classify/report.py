@@ -68,7 +68,8 @@ class Report:
                 "measures what you want. If they are, label more rows."
             )
         steps += needs.steps(self.results, self.winner)
-        return steps + self.advice.steps + self.views.steps()
+        steps += [*self.advice.steps, *self.views.steps()]
+        return steps + sections.more_evidence(self.settings, self.validation)
 
     def models(self) -> list[Block]:
         ranking, labels = self.validation.ranking, self.labels["validation"]

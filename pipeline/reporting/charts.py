@@ -188,8 +188,8 @@ def heatmap(
 
 def history_chart(history: History, metric: str) -> Axes:
     """One training's losses in one panel, and its score in another."""
-    losses = [key for key in history[0] if key.endswith("loss") and "log_loss" not in key]
-    others = [key for key in history[0] if not key.endswith("loss")]
+    losses = [key for key in history[0] if key.endswith("loss")]
+    others = [key for key in history[0] if key not in losses]
     if f"validation_{metric}" in others:
         others = [f"validation_{metric}"]
     panels = {label: keys for label, keys in (("loss", losses), ("score", others)) if keys}

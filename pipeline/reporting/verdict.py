@@ -95,25 +95,21 @@ class Comparison:
         return [name for name in self.ranking if self.standings[name].word == word]
 
     def headline(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> str:
-        best, winner, metric = self.best, self.winner, self.metric
+        winner, metric = self.winner, self.metric
+        need = f" {self.needs[winner].sentence}" if self.needs else ""
         if self.trivial is not None and not self.beats_trivial(winner):
-            models = "no model" if winner == best else "no model that meets your need"
+            models = "no model" if winner == self.best else "no model that meets your need"
             return (
-                f"Use none of these models yet: {models} beats {TRIVIAL}, which reads no text and "
-                f"has a validation {metric.name} of {metric.value(self.trivial.mean())}, against "
-                f"{self.score(winner)} for the best, {winner}."
+                f"Use none of these models yet: {models} is shown to beat {TRIVIAL}, which reads "
+                f"no text. Its validation {metric.name} is {metric.value(self.trivial.mean())}, "
+                f"against {self.score(winner)} for {winner}.{need}"
             )
         score = f"the best validation {metric.name}, {self.score(winner)}"
         if not self.meets_need(winner):
-            return (
-                f"No model is shown to meet your need. {self.needs[winner].sentence} Without the "
-                f"need, {winner} has {score}."
-            )
-        if winner == best:
-            said = f"Use {winner}: it has {score}{self._alternative(seconds, speeds)}."
-        else:
-            said = f"Use {winner}: of the models that meet your need, it has {score}."
-        return f"{said} {self.needs[winner].sentence}" if self.needs else said
+            return f"No model is shown to meet your need.{need} Need aside, {winner} has {score}."
+        if winner != self.best:
+            return f"Use {winner}: of the models that meet your need, it has {score}.{need}"
+        return f"Use {winner}: it has {score}{self._alternative(seconds, speeds)}.{need}"
 
     def _alternative(self, seconds: Mapping[str, float], speeds: Mapping[str, float]) -> str:
         """A model that is as good as the best, and much cheaper."""

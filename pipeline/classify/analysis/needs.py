@@ -69,13 +69,13 @@ def steps(results: Results, name: str) -> list[str]:
         if promise["met"]:
             continue
         if promise["rows"]:
-            step = f"Label more rows, until about {promise['rows']:,} are scored"
+            step = f"label more rows, until about {promise['rows']:,} are scored"
         else:
-            step = "Improve the model, with more or cleaner labels"
+            step = "improve the model with more or cleaner labels"
         # Rounded down, so that the value can be promised.
         if (reachable := math.floor(100 * promise["promised"]) / 100) > 0:
             step += f", or lower decision.min_{promise['key']} to {reachable}"
-        said.append(f"{step}.")
+        said.append(f"To meet your need, {step}.")
     return said
 
 

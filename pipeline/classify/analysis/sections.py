@@ -33,16 +33,15 @@ def about(settings: Params, results: Results, name: str) -> str:
 
 
 def table_note(settings: Params, validation: Comparison) -> Paragraph:
-    said = [f"The score is {validation.metric.name}"]
+    better = "higher" if validation.metric.higher_is_better else "lower"
+    said = [f"The score is {validation.metric.name}, and {better} is better."]
     if len(settings.seeds) > 1:
         seeds = ", ".join(map(str, settings.seeds))
-        said[0] += f", as the mean ± standard deviation over the seeds {seeds}"
-    said.append("Higher is better" if validation.metric.higher_is_better else "Lower is better")
-    said.append("Training is the mean time of one saved model on one core, with its word vectors")
+        said.append(f"It is the mean ± standard deviation over the seeds {seeds}.")
+    said.append("Training is the mean time of one saved model on one core, word vectors included.")
     if validation.cross_validated:
-        said[-1] += " and without its folds"
-    said.append("Frozen vectors are not counted as parameters")
-    return Paragraph(". ".join(said) + ".")
+        said.append("Its folds take extra.")
+    return Paragraph(" ".join([*said, "Frozen vectors are not counted as parameters."]))
 
 
 def main_table(results: Results, comparisons: Mapping[str, Comparison]) -> Table:
@@ -100,6 +99,14 @@ def costs(results: Results, names: list[str]) -> list[Block]:
     ]
 
 
+def more_evidence(settings: Params, validation: Comparison) -> list[str]:
+    """The step that settles a tie without new labels, where there is one."""
+    one_file = settings.dataset.file and not settings.dataset.validation_file
+    if one_file and not validation.cross_validated and validation.with_standing("undecided"):
+        return ["Set split.folds to 5 and seeds to [0], to compare the models on every row."]
+    return []
+
+
 def next_steps(steps: Sequence[str]) -> list[Block]:
     manual = "In rnnlab's manual, docs/improving.md shows how to get a better model."
     listed = [Steps(steps)] if steps else []
@@ -153,10 +160,7 @@ def learning(results: Results, names: list[str]) -> list[Block]:
         "improves at its end wants more epochs."
     )
     turning = "A loss that turns upward means that the model has begun to memorise."
-    logged = [
-        x for x in names if f"validation_{metric.key}" in results.models[x].records[0]["history"][0]
-    ]
     blocks: list[Block] = [Heading("Learning")]
-    if logged and metric.key != "log_loss":  # which is the second figure
-        blocks.append(results.curve("validation", metric, logged, improving))
+    if f"validation_{metric.key}" in results.models[names[0]].records[0]["history"][0]:
+        blocks.append(results.curve("validation", metric, names, improving))
     return [*blocks, results.curve("validation", LOSS, names, turning)]
