@@ -46,13 +46,14 @@ def needs(settings: Params) -> dict[str, Needs]:
 
 def _require_memory(name: str, settings: Params) -> None:
     model = settings.models[name]
-    workers = cores.workers_for(len(settings.seeds))
+    trainings = settings.split.folds + 1 if settings.split.folds > 1 else 1
+    workers = cores.workers_for(len(settings.seeds) * trainings)
     needed, there = model.memory(settings.inputs[model.input]), psutil.virtual_memory().total
     if needed * workers > there:
-        fewer = ", or set RNNLAB_CORES=1 to train one seed at a time" * (needed <= there)
+        fewer = ", or set RNNLAB_CORES=1 to run one at a time" if needed <= there else ""
         raise UserError(
             f"params.yaml: models.{name} needs about {needed / 2**30:,.0f} GB for each of "
-            f"{workers} seeds at a time, and this machine has {there / 2**30:,.0f} GB. Lower its "
+            f"{workers} trainings at a time, and this machine has {there / 2**30:,.0f} GB. Lower its "
             f"units, layers or batch_size{fewer}."
         )
 
