@@ -1,5 +1,6 @@
 """Parameters, new projects, and the fingerprints that decide what reruns."""
 
+import graphlib
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
+import grimp
 import pytest
 from dvc.utils.hydra import apply_overrides
 from helpers import labelled_texts, write_csv
@@ -205,3 +207,9 @@ def test_keras_json_changes_nothing(tmp_path):
         [sys.executable, "-c", code], env=os.environ | {"KERAS_HOME": str(tmp_path)}
     )
     assert found.split() == [b"float32", b"tensorflow"]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("pipeline", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 200

@@ -91,8 +91,8 @@ def metric_for(data: Prepared, dataset: Dataset) -> str:
     if dataset.target == "score":
         return "rmse"
     counts = Counter(name for item in data.splits["train"] for name in item.classes).values()
-    if data.summary["several"]:
-        print("Rows have several labels, so the metric is macro_f1. --metric names another.")
+    if data.summary["multi_label"]:
+        print("The data is multi-label, so the metric is macro_f1. --metric names another.")
     elif max(counts) >= UNEVEN * min(counts):
         print(
             f"The classes are uneven ({min(counts):,} to {max(counts):,} rows), so the metric is "

@@ -46,7 +46,7 @@ def _classes(data: Prepared) -> Iterator[str]:
     listed = [f"{name[:40]!r} {counts[class_key(name)]:,}" for name in ranked]
     if len(listed) > MOST_CLASSES:
         listed[MOST_CLASSES - 3 : -3] = ["..."]
-    kind = "labels, any number a row" if data.summary["several"] else "classes, one a row"
+    kind = "labels, any number a row" if data.summary["multi_label"] else "classes, one a row"
     yield f"  Target: {len(classes):,} {kind}. In training: {', '.join(listed)}"
     if bare := sum(not item.classes for item in train):
         yield f"  {bare:,} training rows have none of the labels."
@@ -87,7 +87,7 @@ def _splits(data: Prepared, dataset: Dataset) -> Iterator[str]:
 def _size(items: Sequence[Item], dataset: Dataset) -> str:
     size = f"{len(items):,} rows"
     if dataset.group_column:
-        size += f" of {len({item.unit for item in items}):,} groups"
+        size += f" of {len({item.group for item in items}):,} groups"
     if dataset.time_column:
         from pipeline.text.dates import written
 

@@ -84,7 +84,7 @@ class Task(Generic[P]):
     def fingerprints(self, settings: P) -> dict[str, dict[str, Any]]:
         by_model = [f"{x}-{name}" for x in ("train", "evaluate") for name in settings.models]
         needs = dict.fromkeys(["download", *self.stages, *by_model], Needs())
-        page = file_digest(PACKAGE / "reporting" / "page.html")
+        page = [file_digest(PACKAGE / "reporting" / x) for x in ("page.html", "recall.json")]
         needs["report"] = Needs([page, settings.model_dump(exclude={"tracking", "models"})])
         found = {}
         for name, (values, modules, unused) in (needs | dict(self.needs(settings))).items():

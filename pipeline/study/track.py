@@ -99,7 +99,7 @@ def _summary_run(store: Store, runs: list[Any], reports: Path, verdict: Any) -> 
     opening = (reports / "report.md").read_text("utf-8").split("\n\n")[1]
     tags = source_tags(git(Path(), "rev-parse", "HEAD") or "") | {"mlflow.note.content": opening}
     tags |= {f"standing.{name}": entry["standing"] for name, entry in verdict["models"].items()}
-    title = f"summary: {winner or 'no model'} wins"
+    title = f"summary: {winner if winner and verdict['beats_trivial'] else 'no model'} wins"
     run_id = store.start_run(title, {"winner": winner, "metric": metric}, tags)
     metrics = {}
     for row, splits in read_json(reports / "seeds.json").items():

@@ -170,11 +170,14 @@ def _summarise(
     trainer: Trainer, wanted: list[int], histories: dict[Job, list[Scores]], seconds: float
 ) -> None:
     (last,) = mean_history([histories[job][-1:] for x in wanted for job in trainer.scored(x)])
-    scores = [f"{key.replace('_', ' ')} {x:.3f}" for key, x in last.items() if "validation" in key]
+    scored = [key for key in last if key.startswith("validation")]
+    key = next((key for key in scored if not key.endswith("loss")), scored[0])
     what = f"seed{'s' if len(wanted) > 1 else ''} {', '.join(map(str, wanted))}"
     if trainer.folds:
         what += f", in {len(trainer.folds)} folds and then on all rows,"
-    print(f"{trainer.name}: trained {what} in {seconds:,.0f} s; {', '.join(scores[:2])}.")
+    print(
+        f"{trainer.name}: trained {what} in {seconds:,.0f} s; {key.replace('_', ' ')} {last[key]:.3f}."
+    )
 
 
 def _copy_seed(name: str, first: int, seed: int) -> None:

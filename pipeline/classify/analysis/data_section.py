@@ -76,7 +76,9 @@ def accounts(settings: Params, summary: Mapping[str, Any]) -> list[Block]:
     for split, unknown in summary["unknown"].items():
         if unknown:
             named = ", ".join(f"{name} ({count:,})" for name, count in list(unknown.items())[:20])
-            effect = "are not scored" if summary["several"] else "count as errors of every model"
+            effect = (
+                "are not scored" if summary["multi_label"] else "count as errors of every model"
+            )
             notes.append(f"In {split}, labels that training lacks {effect}: {named}.")
     return [
         Heading("The data"),

@@ -86,7 +86,7 @@ class NewRows:
         return replace(self, rows=list(itertools.compress(self.rows, chosen)))
 
     def groups(self) -> np.ndarray:
-        return np.array([int.from_bytes(item.unit[:7]) for item in items(self.rows)])
+        return np.array([int.from_bytes(item.group[:7]) for item in items(self.rows)])
 
     def trained_on(self, model: Classifier) -> np.ndarray | None:
         return trained_on(model, [row.text for row in self.rows])

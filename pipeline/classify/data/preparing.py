@@ -38,7 +38,7 @@ class Prepared:
             self.target.column: self.target.cells([item.row.labels or () for item in rows]),
             "key": short_keys(item.key for item in rows),
             "fold": [item.fold for item in rows],
-            "unit": [int.from_bytes(item.unit[:7]) for item in rows],
+            "unit": [int.from_bytes(item.group[:7]) for item in rows],
         }
         if split == "test":
             columns["shared"] = [item.key in self.shared for item in rows]
@@ -119,11 +119,11 @@ def _classes(
             "the training split is left with one class. Add earlier rows of the others."
         )
     if not multi_label and any(len(x.labels or ()) != 1 for x in rows["validation"] + rows["test"]):
-        raise UserError("held-out rows have several labels, and training rows have one. Fix them.")
+        raise UserError("held-out rows are multi-label, and training rows are not. Fix them.")
     validated = labels.spellings(rows["validation"])
     target = MultiLabel(classes) if multi_label else SingleLabel(classes)
     return target, {
-        "several": multi_label,
+        "multi_label": multi_label,
         "merged": [names for names in labels.spellings(every_row).values() if len(names) > 1],
         "too_small": [
             name for key, name in zip(written, classes, strict=True) if key not in validated
@@ -139,7 +139,7 @@ def _scores(train: Sequence[Row]) -> tuple[Target, dict[str, Any]]:
     scores = labels.scores_of(train)
     if min(scores) == max(scores):
         raise UserError(f"every training row has the score {scores[0]:g}. Check label_column.")
-    return Score.of(scores), {"several": False, "merged": [], "too_small": [], "unknown": {}}
+    return Score.of(scores), {"multi_label": False, "merged": [], "too_small": [], "unknown": {}}
 
 
 def _require_room(splits: Mapping[str, Sequence[Item]], classes: int, folds: int) -> None:

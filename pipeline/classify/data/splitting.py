@@ -33,7 +33,7 @@ class CannotJudge(UserError):
 class Item(NamedTuple):
     row: Row
     key: bytes  # equal for equal texts
-    unit: bytes  # equal for rows that must stay together: a group, or else a text
+    group: bytes  # equal for rows that must stay together: the row's group, or else its text
     strata: tuple[str, ...]  # the classes whose shares each split should keep
     fold: int = -1
 
@@ -54,8 +54,8 @@ def items(rows: Sequence[Row], stratified: bool = True) -> list[Item]:
     found = []
     for row in rows:
         key = twin_key(row.text)
-        unit = _hash(row.group.encode()) if row.group else key[:BARE]
-        found.append(Item(row, key, unit, _classes(row.labels) if stratified else ()))
+        group = _hash(row.group.encode()) if row.group else key[:BARE]
+        found.append(Item(row, key, group, _classes(row.labels) if stratified else ()))
     return found
 
 
@@ -63,17 +63,17 @@ def chained(rows: Sequence[Item]) -> list[Item]:
     """With groups that share a text joined: IMDB files one review under each part of a series."""
     parent: dict[bytes, bytes] = {}
 
-    def root(unit: bytes) -> bytes:
-        while unit in parent:
-            unit = parent[unit]
-        return unit
+    def root(group: bytes) -> bytes:
+        while group in parent:
+            group = parent[group]
+        return group
 
     first: dict[bytes, bytes] = {}
     for item in rows:
-        ours, theirs = root(item.unit), root(first.setdefault(item.key[:BARE], item.unit))
+        ours, theirs = root(item.group), root(first.setdefault(item.key[:BARE], item.group))
         if ours != theirs:
             parent[max(ours, theirs)] = min(ours, theirs)
-    return [item._replace(unit=root(item.unit)) for item in rows]
+    return [item._replace(group=root(item.group)) for item in rows]
 
 
 @lru_cache(maxsize=65_536)
@@ -86,50 +86,54 @@ def _hash(content: bytes) -> bytes:
 
 
 class _Groups:
-    """The rows by unit. Each unit has a random place in [0, 1), and counts toward one stratum."""
+    """The rows by group. Each group has a random place in [0, 1), and counts toward one stratum."""
 
     def __init__(self, rows: Sequence[Item], salt: str) -> None:
         self.members: dict[bytes, list[Item]] = defaultdict(list)
         for item in rows:
-            self.members[item.unit].append(item)
+            self.members[item.group].append(item)
         self.place = {x: int.from_bytes(_hash(salt.encode() + x)[:7]) / 2**56 for x in self.members}
         self.classes = {
-            unit: {name for item in members for name in item.strata}
-            for unit, members in self.members.items()
+            group: {name for item in members for name in item.strata}
+            for group, members in self.members.items()
         }
         self.sizes = Counter(name for names in self.classes.values() for name in names)
 
     def strata(self) -> list[list[bytes]]:
-        """The units under their rarest class, in the order of their places."""
+        """The groups under their rarest class, in the order of their places."""
         found = defaultdict(list)
-        for unit in sorted(self.members, key=self.place.__getitem__):
-            rarest = min(((self.sizes[name], name) for name in self.classes[unit]), default=None)
-            found[rarest].append(unit)
+        for group in sorted(self.members, key=self.place.__getitem__):
+            rarest = min(((self.sizes[name], name) for name in self.classes[group]), default=None)
+            found[rarest].append(group)
         return list(found.values())
 
 
 def cut(rows: Sequence[Item], share: float, salt: str) -> tuple[list[Item], list[Item]]:
     """The rest, and about `share` of each class. No group is torn, and no class leaves the rest."""
     groups = _Groups(rows, salt)
-    units, place, classes, sizes = groups.members, groups.place, groups.classes, groups.sizes
+    by_group, place, classes, sizes = groups.members, groups.place, groups.classes, groups.sizes
     largest = max(2 * share * len(rows), 1)  # a larger group would swamp the split
-    strata = [[x for x in stratum if len(units[x]) <= largest] for stratum in groups.strata()]
+    strata = [[x for x in stratum if len(by_group[x]) <= largest] for stratum in groups.strata()]
     grouped, chosen = any(item.row.group for item in rows), []
     for members in strata:
         # Chance decides, unless it leaves a small class far from its share.
-        drawn, due = sum(place[unit] < share for unit in members), share * len(members)
+        drawn, due = sum(place[group] < share for group in members), share * len(members)
         least, most = math.floor(due / 2), math.ceil(1.5 * due)
         if grouped:  # each brings many rows, so they are held closer
             least, most = round(due) - int(due / 5), math.ceil(due) + int(due / 5)
         chosen += members[: min(max(drawn, least, len(members) >= 3), most)]
 
     taken: set[bytes] = set()
-    spare = sorted(units, key=lambda unit: (len(units[unit]), place[unit])) if not chosen else []
-    for unit in chosen or spare:
-        if all(sizes[name] > 1 for name in classes[unit]) and not (spare and taken):
-            taken.add(unit)
-            sizes.subtract(classes[unit])
-    return [x for x in rows if x.unit not in taken], [x for x in rows if x.unit in taken]
+    spare = (
+        sorted(by_group, key=lambda group: (len(by_group[group]), place[group]))
+        if not chosen
+        else []
+    )
+    for group in chosen or spare:
+        if all(sizes[name] > 1 for name in classes[group]) and not (spare and taken):
+            taken.add(group)
+            sizes.subtract(classes[group])
+    return [x for x in rows if x.group not in taken], [x for x in rows if x.group in taken]
 
 
 def cut_by_time(rows: Sequence[Item], share: float, _: str) -> tuple[list[Item], list[Item]]:
@@ -148,23 +152,23 @@ def cut_by_time(rows: Sequence[Item], share: float, _: str) -> tuple[list[Item],
 def in_folds(rows: Sequence[Item], folds: int, salt: str) -> list[Item]:
     """Chance gives each group a fold. Then the fewest move that even out each class, and all."""
     groups = _Groups(rows, salt)
-    weight = {unit: len({x.key for x in members}) for unit, members in groups.members.items()}
-    # (stratum, fold): its units. The last in each list is the first to move.
+    weight = {group: len({x.key for x in members}) for group, members in groups.members.items()}
+    # (stratum, fold): its by_group. The last in each list is the first to move.
     table: list[list[list[bytes]]] = []
     for stratum in groups.strata():
         table.append([[] for _ in range(folds)])
-        for unit in stratum:
-            table[-1][int(groups.place[unit] * 2**20) % folds].append(unit)
+        for group in stratum:
+            table[-1][int(groups.place[group] * 2**20) % folds].append(group)
     loads = np.array([[sum(map(weight.__getitem__, cell)) for cell in row] for row in table])
 
     def move(stratum: int, source: int, target: int, most: int) -> bool:
-        """One unit that weighs `most` at most, if there is one."""
-        units = table[stratum][source]
-        for n in reversed(range(len(units))) if most > 0 else ():
-            if weight[units[n]] <= most:
-                table[stratum][target].append(unit := units.pop(n))
-                loads[stratum, source] -= weight[unit]
-                loads[stratum, target] += weight[unit]
+        """One group that weighs `most` at most, if there is one."""
+        by_group = table[stratum][source]
+        for n in reversed(range(len(by_group))) if most > 0 else ():
+            if weight[by_group[n]] <= most:
+                table[stratum][target].append(group := by_group.pop(n))
+                loads[stratum, source] -= weight[group]
+                loads[stratum, target] += weight[group]
                 return True
         return False
 
@@ -184,8 +188,8 @@ def in_folds(rows: Sequence[Item], folds: int, salt: str) -> list[Item]:
     for number in range(len(table)):
         even_out([number])
     even_out(range(len(table)))
-    fold_of = {unit: fold for row in table for fold, cell in enumerate(row) for unit in cell}
-    return [item._replace(fold=fold_of[item.unit]) for item in rows]
+    fold_of = {group: fold for row in table for fold, cell in enumerate(row) for group in cell}
+    return [item._replace(fold=fold_of[item.group]) for item in rows]
 
 
 def _uneven(loads: np.ndarray) -> bool:
@@ -211,8 +215,8 @@ def trains_on(rows: Sequence[Item], fold: int, in_time: bool) -> list[Item]:
 
 def _unseen(rows: Sequence[Item], others: Sequence[Item]) -> list[Item]:
     texts = {item.key for item in others}
-    groups = {item.unit for item in others if item.row.group}
-    return [item for item in rows if item.key not in texts and item.unit not in groups]
+    groups = {item.group for item in others if item.row.group}
+    return [item for item in rows if item.key not in texts and item.group not in groups]
 
 
 def distinct(rows: Sequence[Item]) -> list[Item]:
@@ -231,7 +235,7 @@ def _typical(copies: Sequence[Item]) -> Item:
 
 def _order(item: Item) -> tuple[object, ...]:
     """So that the order of a file's rows is of no account."""
-    return item.key[:BARE], item.row.text, item.classes, item.unit, item.fold
+    return item.key[:BARE], item.row.text, item.classes, item.group, item.fold
 
 
 def divide(files: Mapping[str, Sequence[Item]], dataset: Dataset, settings: Split) -> Division:
@@ -306,6 +310,6 @@ def _folds(
 
 def _sample(rows: Sequence[Item], count: int, seed: int) -> list[Item]:
     """By text, so that a sample of grouped rows still has many groups."""
-    alone = [item._replace(unit=item.key[:BARE]) for item in rows]
+    alone = [item._replace(group=item.key[:BARE]) for item in rows]
     kept = {item.key for item in cut(alone, count / len(rows), f"{seed} sample")[1]}
     return [item for item in rows if item.key in kept]

@@ -24,7 +24,7 @@ def require_useful(data: Prepared, dataset: Dataset, settings: Split) -> None:
     if len(scored) < FEWEST_ROWS:
         raise refuse(f"the scored texts would number {len(scored)}, not {FEWEST_ROWS} or more")
     if _effective_groups(scored) < FEWEST_GROUPS - 0.5:
-        sizes = Counter(item.unit for item in scored)
+        sizes = Counter(item.group for item in scored)
         raise refuse(
             f"the {len(scored):,} scored rows would come from {len(sizes):,} of the groups, and "
             f"{max(sizes.values()):,} from one alone"
@@ -46,7 +46,7 @@ def require_useful(data: Prepared, dataset: Dataset, settings: Split) -> None:
 
 def _effective_groups(rows: Sequence[Item]) -> float:
     """As many equal groups would tell as much (Kish's effective sample size)."""
-    return len(rows) ** 2 / sum(size**2 for size in Counter(item.unit for item in rows).values())
+    return len(rows) ** 2 / sum(size**2 for size in Counter(item.group for item in rows).values())
 
 
 def _fix(data: Prepared, dataset: Dataset, settings: Split) -> str:
@@ -65,7 +65,7 @@ def _fix(data: Prepared, dataset: Dataset, settings: Split) -> str:
             "group_column or time_column."
         )
     if dataset.group_column:
-        sizes = Counter(x.unit for x in data.splits["train"])
+        sizes = Counter(x.group for x in data.splits["train"])
         return (
             f"Groups stay whole, and the largest in column {dataset.group_column!r} has "
             f"{max(sizes.values()):,} rows. {fix}, or name a column with more and smaller groups."
