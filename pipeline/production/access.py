@@ -12,6 +12,7 @@ from pipeline.errors import UserError
 from pipeline.production.protocol import Reply, refusal
 
 TOKEN = "RNNLAB_TOKEN"
+_PORT = re.compile(r":\d+$")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
@@ -59,7 +60,7 @@ class Access:
 
     def refuse(self, headers: Mapping[str, str], needs_token: bool = True) -> Reply | None:
         # A web page can point a name of its own at 127.0.0.1, and so read a local server.
-        asked = re.sub(r":\d+$", "", headers.get("host", self.name)).lower()
+        asked = _PORT.sub("", headers.get("host", self.name)).lower()
         if self.is_loopback and asked not in (self.name, *LOOPBACK_NAMES):
             return refusal(f"the request names another host. Send `Host: {self.name}`.", 403)
         if self.token and needs_token:

@@ -20,7 +20,8 @@ class Monitor:
 
     def note(self, reply: Reply, seconds: float) -> None:
         self.statuses[reply.status] += 1
-        self.classes.update(reply.classes)
+        for name, count in reply.classes:
+            self.classes[name] += count
         self.texts += reply.texts
         self.seconds += seconds
         self.buckets[bisect.bisect_left(BUCKETS, seconds)] += 1

@@ -1,6 +1,7 @@
 """What a task's saved model provides so that it can be registered, packaged and served."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -45,7 +46,7 @@ class Predictor(Protocol):
 
 def texts_of(columns: Columns, own: Sequence[str]) -> list[str]:
     """From a model's `own` text columns, or else from `text`. Names match as they do in a file."""
-    names = text_columns_among(columns, own)
+    names = text_columns_among(tuple(columns), tuple(own))
     if len({len(columns[name]) for name in names}) > 1:
         raise UserError("the columns differ in length. Give one value for each row in each.")
     for name in names:
@@ -55,7 +56,8 @@ def texts_of(columns: Columns, own: Sequence[str]) -> list[str]:
     return list(map(joined, zip(*(columns[name] for name in names), strict=True)))
 
 
-def text_columns_among(names: Iterable[Any], own: Sequence[str]) -> list[Any]:
+@lru_cache(maxsize=1)  # a server is asked with the same names again and again
+def text_columns_among(names: tuple[Any, ...], own: tuple[str, ...]) -> list[Any]:
     keyed = [(fold(str(name)), name) for name in names]
     for wanted in (own, ["text"]):
         found = [[name for key, name in keyed if key == fold(column)] for column in wanted]
@@ -75,8 +77,10 @@ def as_texts(given: Any, own: Sequence[str]) -> Iterable[str]:
     """What a Python caller passes: one text, several, or a DataFrame with a text in each row."""
     if isinstance(given, str):
         return [given]
+    if isinstance(given, list):
+        return map(_text, given)
     if hasattr(given, "columns") and not hasattr(given, "column_names"):  # pandas or Polars
-        names = text_columns_among(given.columns, own)
+        names = text_columns_among(tuple(given.columns), tuple(own))
         return texts_of({str(name): list(given[name]) for name in names}, own)
     # A mapping would give its keys, and a set has no order for the answers to follow.
     if isinstance(given, Mapping | set | frozenset | bytes) or not isinstance(given, Iterable):

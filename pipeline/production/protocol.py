@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ from pipeline.production.predictor import (
     text_columns_among,
     texts_of,
 )
-from pipeline.text.sequences import chunks
 from pipeline.text.tables.cells import EMPTY_LINE
 from pipeline.text.tables.delimited import read_delimited
 from pipeline.text.tables.packing import Source
@@ -30,7 +28,7 @@ class Reply(NamedTuple):
     status: int
     body: bytes
     texts: int = 0
-    classes: Counter[str] | None = None
+    classes: Sequence[tuple[str, int]] = ()  # each with how often it was given
 
 
 def refusal(message: str, status: int = 400) -> Reply:
@@ -41,7 +39,7 @@ class Responder:
     """From the body of a request to that of its answer."""
 
     def __init__(self, model: Predictor, version: str) -> None:
-        self.model, self.version = model, version
+        self.model, self.ending = model, f'], "version": {json.dumps(version)}}}'
         self.interface = model.interface(model.bundle)
 
     def __call__(self, body: bytes, is_csv: bool) -> Reply:
@@ -55,13 +53,16 @@ class Responder:
             return refusal(str(error))
 
     def _answer(self, texts: list[str]) -> Reply:
-        parts, classes = [], Counter[str]()
-        for chunk in chunks(texts, max(CELLS_AT_ONCE // self.interface.width, 1)):
-            answers = self.model.answer(chunk)
+        parts = []
+        classes: dict[str, int] = {}
+        step = max(CELLS_AT_ONCE // self.interface.width, 1)
+        for first in range(0, len(texts), step):
+            answers = self.model.answer(texts[first : first + step])
             parts.append(json.dumps(answers)[1:-1])
-            classes.update(self.model.classes_in(answers))
-        body = f'{{"predictions": [{", ".join(parts)}], "version": {json.dumps(self.version)}}}'
-        return Reply(200, body.encode(), len(texts), classes)
+            for name in self.model.classes_in(answers):
+                classes[name] = classes.get(name, 0) + 1
+        body = '{"predictions": [' + ", ".join(parts) + self.ending
+        return Reply(200, body.encode(), len(texts), list(classes.items()))
 
 
 def _read(body: bytes, is_csv: bool, own: Sequence[str]) -> Columns:
@@ -103,7 +104,8 @@ class _Body(Source):
 def csv_columns(text: str, own: Sequence[str]) -> Columns:
     """The text columns, read as those of a .csv file are."""
     header, rows = _table(_Body(Path("request.csv"), text=text), own)
-    places = {name: header.index(name) for name in text_columns_among(header, own)}
+    names = text_columns_among(tuple(header), tuple(own))
+    places = {name: header.index(name) for name in names}
     columns: dict[str, list[str]] = {name: [] for name in places}
     for row in rows:
         if row is EMPTY_LINE:

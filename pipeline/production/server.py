@@ -10,10 +10,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import uvicorn
-from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 
 from pipeline.errors import reported
 from pipeline.production.access import TOKEN, Access
@@ -36,7 +35,7 @@ class Service:
         self.respond, self.worker = Responder(model, version), Worker(model, version)
         self.medium, self.large = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
-    def application(self) -> Starlette:
+    def application(self) -> Router:
         routes = [
             Route("/invocations", self.invocations, methods=["POST"]),
             Route("/ping", self.ping),
@@ -44,10 +43,10 @@ class Service:
             Route("/version", self.version),
             Route("/metrics", self.metrics),
         ]
-        return Starlette(routes=routes, lifespan=self._lifespan)
+        return Router(routes=routes, lifespan=self._lifespan)
 
     @asynccontextmanager
-    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+    async def _lifespan(self, app: object) -> AsyncIterator[None]:
         yield
         self.worker.stop()
 
@@ -109,6 +108,7 @@ def serve(model: Predictor, version: str, access: Access, listening: socket.sock
         log_level="warning",
         access_log=False,
         ws="none",
+        proxy_headers=False,  # nothing here reads the client's address
         timeout_graceful_shutdown=GRACE,
     )
     uvicorn.Server(config).run([listening])
