@@ -1,4 +1,4 @@
-"""A project that rnnlab 0.2.0 made and trained keeps working."""
+"""Projects that rnnlab 0.2.0 and 0.3.0 made and trained keep working."""
 
 import shutil
 from pathlib import Path
@@ -10,11 +10,11 @@ import pipeline
 from pipeline.params import edit_yaml, read_yaml, yaml_text
 
 
-def test_a_project_of_the_last_release(tmp_path):
+def unpacked(version, tmp_path):
+    """The project, once its saved models of all four tasks have said what they said then."""
     project = Project(tmp_path / "project")
-    shutil.unpack_archive(
-        Path(__file__).parent / "releases/0.2.0.tar.xz", project.root, filter="data"
-    )
+    archive = Path(__file__).parent / f"releases/{version}.tar.xz"
+    shutil.unpack_archive(archive, project.root, filter="data")
     project.run("git", "init", "-q")
     said = project.json("said.json")
     for name in ("handrolled", "gru", "baseline"):
@@ -22,13 +22,38 @@ def test_a_project_of_the_last_release(tmp_path):
         # Exact where it was recorded; another processor's exp may differ in its last bit.
         np.testing.assert_allclose(model.predict_proba(said["texts"]), said[name], rtol=1e-12)
     for command, output in said["commands"]:
-        assert project.rnnlab(*command).split("\n", 1)[1] == output
+        using, answer = project.rnnlab(*command).split("\n", 1)
+        assert answer == output.removeprefix(f"{using}\n")
+    return project
+
+
+def test_a_project_of_0_3_0(tmp_path):
+    project = unpacked("0.3.0", tmp_path)
+    said, champion = project.json("said.json"), project.champion()
+    assert project.rnnlab("predict", "--model", "champion", *said["texts"]) == said["champion"]
+    earlier = {run.info.run_id: run.data.metrics for run in project.runs()}
+
+    project.rnnlab("upgrade")
+    project.repro("check", *(f"{x}:check" for x in project.root.glob("studies/*/dvc.yaml")))
+    with project.params() as values:
+        del values["models"]["gru"]  # so that this test needs no TensorFlow
+    output = project.run("dvc", "repro")
+    # A tie on 80 rows is too little evidence, so the old champion goes on answering.
+    assert "held-out rows" in output
+    assert f"The champion stays version {champion}" in output
+    assert project.rnnlab("predict", "--model", "champion", *said["texts"]) == said["champion"]
+    assert earlier.items() <= {run.info.run_id: run.data.metrics for run in project.runs()}.items()
+    assert all(Path(run.info.artifact_uri).is_dir() for run in project.runs())
+
+
+def test_a_project_of_0_2_0(tmp_path):
+    project = unpacked("0.2.0", tmp_path)
     earlier = {run.info.run_id: run.data.metrics for run in project.runs()}
 
     stages = edit_yaml(project.root / "dvc.yaml")
     stages["stages"]["mine"] = {"cmd": "echo mine", "deps": ["reports/metrics.json"]}
     (project.root / "dvc.yaml").write_text(yaml_text(stages))
-    assert "Run `rnnlab upgrade`" in project.run("dvc", "repro", fails=True)
+    project.run("dvc", "repro", fails=True)  # its stages name programs that are gone
     assert "kept your mine" in project.rnnlab("upgrade")
     assert "meta" in read_yaml(project.root / "studies/tagging/dvc.yaml")["stages"]["check"]
     project.repro("studies/tagging/dvc.yaml:check", "evaluate@handrolled")

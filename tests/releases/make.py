@@ -1,6 +1,7 @@
-"""Writes 0.2.0.tar.xz: a project that this release made and trained, and what its models said.
+"""Writes VERSION.tar.xz: a project that a release made and trained, and what its models said.
 
-Run it with the Python of a checkout of the release, from that checkout's `tests` folder.
+Run `python make.py VERSION` with the Python of a checkout of that release, from the checkout's
+`tests` folder.
 """
 
 import itertools
@@ -15,6 +16,8 @@ from helpers import Project, labelled_texts, tagged_sentences
 
 import pipeline
 
+VERSION = sys.argv[1]
+OFFLINE = [] if VERSION == "0.2.0" else ["--no-pretrained"]
 SMALL = {"units": 4, "epochs": 2, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
 TAGGED = ["".join(map("{}\t{}\n".format, *sentence)) for sentence in tagged_sentences(100)]
 WORDS = ["".join(word) for word in itertools.product("abcde", repeat=3)]
@@ -27,11 +30,12 @@ COMMANDS = [["score", "a b c", "c c"], ["tag", "we Bo said"], ["transduce", "bad
 
 with tempfile.TemporaryDirectory() as folder:
     models = {name: {"cell": name} for name in ("handrolled", "gru", "baseline")}
-    models["gru"]["naive_bayes"] = 0.1
+    if VERSION == "0.2.0":  # an option that is gone
+        models["gru"]["naive_bayes"] = 0.1
     project = Project.make(Path(folder, "project"), models)
     project.repro()
     for study, (text, name, options) in STUDIES.items():
-        project.run("rnnlab", "init", ".", "--study", study)
+        project.run("rnnlab", "init", ".", "--study", study, *OFFLINE)
         (project.root / "studies" / study / "mine.txt").write_text(text)
         with project.params(f"studies/{study}") as values:
             values["seeds"] = [0]
@@ -43,9 +47,11 @@ with tempfile.TemporaryDirectory() as folder:
     for name in models:
         model = pipeline.load(project.root / "models" / name, ensemble=name == "gru")
         said[name] = model.predict_proba(texts).tolist()
+    if VERSION != "0.2.0":
+        said["champion"] = project.rnnlab("predict", "--model", "champion", *texts)
     (project.root / "said.json").write_text(json.dumps(said))
     dropped = {".git", "cache", "tmp", "figures", "code", "report.html"}
-    with tarfile.open(Path(__file__).with_name("0.2.0.tar.xz"), "w:xz") as archive:
+    with tarfile.open(Path(__file__).with_name(f"{VERSION}.tar.xz"), "w:xz") as archive:
         archive.add(
             project.root, ".", filter=lambda x: None if dropped & set(x.name.split("/")) else x
         )
