@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import re
+import select
 import selectors
 import signal
 import socket
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -28,6 +30,7 @@ from pipeline.classify.data.splits import read_column, split_path
 from pipeline.params import read_yaml
 
 HOST, CLIENTS, SECONDS, PATIENCE = "127.0.0.1", 16, 3.0, 180
+LARGEST = 32 * 2**20 - 100  # bytes
 SERVERS = {
     "rnnlab serve": "rnnlab serve --port {port}",
     "mlflow models serve": "mlflow models serve -m models:/{model}@champion --env-manager local "
@@ -147,6 +150,28 @@ def measure(command, project, messages, seconds):
         return found, [start, megabytes(process), latency, rate, share]
 
 
+def beside_a_large_request(command, project, texts):
+    """The seconds of the slowest /ping and small request meanwhile, and of the large one itself."""
+    many = texts * (LARGEST // len(json.dumps(texts)))
+    large, small = (
+        request("POST /invocations", json.dumps({"inputs": x})) for x in (many, many[:100])
+    )
+    with started(command, project) as (_, port, _), Client() as big, Client() as other:
+        big.connect_to(port), other.connect_to(port)
+        waits = {request("GET /ping"): [], small: []}
+        with ThreadPoolExecutor(1) as sender:
+            sending = sender.submit(big.sendall, large)
+            began = time.perf_counter()
+            while not select.select([big], [], [], 0.05)[0]:
+                for message, found in waits.items():
+                    other.exchange(message)
+                    found.append(time.perf_counter() - other.asked)
+            sending.result()
+        if not (status := big.recv(200)).startswith(b"HTTP/1.1 200"):
+            raise ConnectionError(status.decode())
+        return [*map(max, waits.values()), time.perf_counter() - began]
+
+
 def require_same(ours, theirs):
     for one, other in zip(ours, theirs, strict=True):
         pairs = [(p, other["probabilities"][name]) for name, p in one["probabilities"].items()]
@@ -170,6 +195,9 @@ def main(project):
     for (title, (form, more)), pair in zip(MEASURES.items(), np.transpose(found), strict=True):
         ratio = "" if more is None else spread(ratios(*(pair if more else pair[::-1])), ".1f")
         row(title, *(spread(values, form) for values in pair), ratio)
+    header("Beside a request at the size limit, in seconds", "/ping", "100 texts", "That request")
+    waits = beside_a_large_request(SERVERS["rnnlab serve"], project, texts)
+    row(*(f"{seconds:.2f}" for seconds in waits))
 
 
 if __name__ == "__main__":
