@@ -53,8 +53,8 @@ def _require_memory(name: str, settings: Params) -> None:
         fewer = ", or set RNNLAB_CORES=1 to run one at a time" if needed <= there else ""
         raise UserError(
             f"params.yaml: models.{name} needs about {needed / 2**30:,.0f} GB for each of "
-            f"{workers} trainings at a time, and this machine has {there / 2**30:,.0f} GB. Lower its "
-            f"units, layers or batch_size{fewer}."
+            f"{workers} trainings at a time, and this machine has {there / 2**30:,.0f} GB. Lower "
+            f"its units, layers or batch_size{fewer}."
         )
 
 
