@@ -175,9 +175,8 @@ def _summarise(
     what = f"seed{'s' if len(wanted) > 1 else ''} {', '.join(map(str, wanted))}"
     if trainer.folds:
         what += f", in {len(trainer.folds)} folds and then on all rows,"
-    print(
-        f"{trainer.name}: trained {what} in {seconds:,.0f} s; {key.replace('_', ' ')} {last[key]:.3f}."
-    )
+    score = f"{key.replace('_', ' ')} {last[key]:.3f}"
+    print(f"{trainer.name}: trained {what} in {seconds:,.0f} s; {score}.")
 
 
 def _copy_seed(name: str, first: int, seed: int) -> None:

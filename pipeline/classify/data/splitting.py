@@ -153,7 +153,7 @@ def in_folds(rows: Sequence[Item], folds: int, salt: str) -> list[Item]:
     """Chance gives each group a fold. Then the fewest move that even out each class, and all."""
     groups = _Groups(rows, salt)
     weight = {group: len({x.key for x in members}) for group, members in groups.members.items()}
-    # (stratum, fold): its by_group. The last in each list is the first to move.
+    # (stratum, fold): its groups. The last in each list is the first to move.
     table: list[list[list[bytes]]] = []
     for stratum in groups.strata():
         table.append([[] for _ in range(folds)])
@@ -163,10 +163,10 @@ def in_folds(rows: Sequence[Item], folds: int, salt: str) -> list[Item]:
 
     def move(stratum: int, source: int, target: int, most: int) -> bool:
         """One group that weighs `most` at most, if there is one."""
-        by_group = table[stratum][source]
-        for n in reversed(range(len(by_group))) if most > 0 else ():
-            if weight[by_group[n]] <= most:
-                table[stratum][target].append(group := by_group.pop(n))
+        movable = table[stratum][source]
+        for n in reversed(range(len(movable))) if most > 0 else ():
+            if weight[movable[n]] <= most:
+                table[stratum][target].append(group := movable.pop(n))
                 loads[stratum, source] -= weight[group]
                 loads[stratum, target] += weight[group]
                 return True
