@@ -1,12 +1,13 @@
 """The parameters of the tagging study."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, SerializeAsAny, model_validator
+from pydantic import Field, PlainValidator, SerializeAsAny
 
 from pipeline.nets.settings import Network, Width
 from pipeline.params import Amount, Name, Section, Share, Study
 from pipeline.study.corpus import Corpus
+from pipeline.text.recipe import Start
 from pipeline.training.settings import Training
 
 
@@ -32,23 +33,9 @@ def _by_cell(entry: Any) -> Section:
     return (FrequentTags if is_baseline else TaggerSettings).model_validate(entry)
 
 
-class Encode(Section):
-    """With `pretrained`, the networks also read each token's vector from a frozen table."""
-
-    start: Literal["random", "pretrained"] = "random"
-    model: str | None = None
-    digest: str | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if (self.start == "pretrained") != (self.model is not None):
-            raise ValueError("`start: pretrained` and `model` go together; set both or neither")
-        return self
-
-
 class Params(Study):
     corpus: Corpus
-    encode: Encode = Encode()
+    encode: Start = Start()  # with `pretrained`, networks also read that table's vectors
     models: Annotated[
         dict[
             Name, SerializeAsAny[Annotated[TaggerSettings | FrequentTags, PlainValidator(_by_cell)]]

@@ -28,6 +28,20 @@ class Filtering(Section):
         return self
 
 
+class Start(Section):
+    """Where a model's token vectors come from. A pretrained table is frozen."""
+
+    start: Literal["random", "pretrained"] = "random"
+    model: str | None = None  # for `pretrained`: a name on the Hugging Face hub, or a folder
+    digest: str | None = None  # of that model's files
+
+    @model_validator(mode="after")
+    def _names_its_model(self) -> Self:
+        if (self.start == "pretrained") != (self.model is not None):
+            raise ValueError("`start: pretrained` and `model` go together; set both or neither")
+        return self
+
+
 class Padding(Section):
     length: Annotated[int, Field(gt=0, le=20_000)] = 400
     side: Side = "back"

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pipeline.nets.settings import Width
 from pipeline.params import Count, Positive, Section
 from pipeline.text.decoding import Encoding
-from pipeline.text.recipe import Filtering, Padding
+from pipeline.text.recipe import Filtering, Padding, Start
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Column = Annotated[str, BeforeValidator(lambda x: str(x) if type(x) is int else x)]
@@ -84,13 +84,11 @@ class Split(Section):
         return self
 
 
-class Encode(Section):
+class Encode(Start):
     kind: Literal["onehot", "embedding"] = "embedding"
     dimension: Width = 64
-    start: Literal["random", "file", "skip_gram", "pretrained"] = "random"
+    start: Literal["random", "file", "skip_gram", "pretrained"] = "random"  # type: ignore[assignment]
     file: str | None = None
-    model: str | None = None  # for `pretrained`: a name on the Hugging Face hub, or a folder
-    digest: str | None = None  # of that model's files
     scale: Annotated[float, Field(gt=0)] = 0.03  # the starting table's standard deviation
     epochs: Positive = 3
     window: Positive = 5
@@ -98,9 +96,8 @@ class Encode(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for start, key in (("file", "file"), ("pretrained", "model")):
-            if (self.start == start) != (getattr(self, key) is not None):
-                raise ValueError(f"`start: {start}` and `{key}` go together; set both or neither")
+        if (self.start == "file") != (self.file is not None):
+            raise ValueError("`start: file` and `file` go together; set both or neither")
         if self.kind == "onehot" and self.start != "random":
             raise ValueError("start: one-hot inputs have no table; set `kind: embedding`")
         return self
