@@ -7,6 +7,7 @@ labels   Flip 8% of 1,000 labels. How many are among the first 80 of the list, b
 curve    Does the stated range hold the real gain from doubling 500 or 1,000 rows?
 suggest  From 300 rows, three rounds of 100 suggested rows against 300 random ones.
 
+cleanlab comes from .venv-peers (benchmarks/requirements.txt), or from PYTHONPATH.
 A model is one of the preset pretrained.yaml, or `small`: a GRU of 32 units that takes 150 steps.
 """
 

@@ -67,14 +67,15 @@ class MoreLabels:
     def _figure(self, gain: stats.Estimate) -> Figure:
         curve, metric = self.curve, self.metric
         rows = [*(point.rows for point in curve.points), curve.scored_at]
-        scores = [*(curve.score - metric.sign * point.loss for point in curve.points), curve.score]
+        losses = [*(point.loss for point in curve.points), 0]
+        scores = [metric.natural(curve.score - metric.sign * loss) for loss in losses]
         axes = canvas("training rows", f"validation {metric.name}")
         # Trainings of about one size share a place on the line.
         sizes = np.log2(np.array(rows) / curve.scored_at).round()
         line = [np.mean(np.c_[rows, scores][sizes == size], axis=0) for size in np.unique(sizes)]
         axes.plot(*np.transpose(line), color=self.style["color"])
         axes.plot(rows, scores, linestyle="none", **self.style)
-        shipped = curve.score + metric.sign * curve.share_ahead() * gain.mean
+        shipped = metric.natural(curve.score + metric.sign * curve.share_ahead() * gain.mean)
         low, middle, high = (
             metric.natural(shipped + metric.sign * x) for x in (gain.low, gain.mean, gain.high)
         )

@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
 
 from pipeline.errors import UserError
-
-if TYPE_CHECKING:
-    from pipeline.classify.serving.predictor import Classifier
 
 LONGEST = 20_000  # characters; the work grows with their square
 LISTED = 8  # words for each thing that is answered
@@ -35,8 +32,8 @@ def pieces(text: str) -> list[str]:
     return [piece for piece in _BOUNDARY.split(text) if piece]
 
 
-def explain(model: "Classifier", text: str, ignored: Collection[str] = ()) -> Explanation:
-    """`ignored` words, in lower case, are given as no reason."""
+def explain(model: Any, text: str, ignored: Collection[str] = ()) -> Explanation:
+    """`model` is a Classifier. `ignored` words, in lower case, are given as no reason."""
     found = model.predict_proba([text])
     if len(text) > LONGEST:
         raise UserError(f"the text has over {LONGEST:,} characters. Explain a shorter passage.")
@@ -68,7 +65,7 @@ def explain(model: "Classifier", text: str, ignored: Collection[str] = ()) -> Ex
     return Explanation(answer, reasons, _note(model, found))
 
 
-def _note(model: "Classifier", found: np.ndarray) -> str:
+def _note(model: Any, found: np.ndarray) -> str:
     target = model.target
     (given,), (plain,) = (
         target.columns(rule, found)["prediction"] for rule in (model.rule, target.plain_rule())
