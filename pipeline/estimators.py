@@ -261,8 +261,8 @@ class _Job:
             table = choices.table_for(self.texts) if given.pop("pretrained") else None
         preset = params.read_yaml(PRESETS / ("pretrained.yaml" if table else "own-data.yaml"))
         preset["inputs"]["words"]["encode"].update(table or {})
-        kind = kind_of(given)
-        usual = preset["models"].get(given["cell"], preset["models"]["lstm"])
+        kind, steps = kind_of(given), choices.least_steps(len(self.target.classes))
+        usual = preset["models"].get(given["cell"], preset["models"]["lstm"]) | {"min_steps": steps}
         entry = {key: x for key, x in usual.items() if key in kind.model_fields} | given
         recipe = params.parse(Recipe, preset["inputs"][entry["input"]])
         return params.parse(kind, entry, "the parameters"), recipe

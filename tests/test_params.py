@@ -213,3 +213,13 @@ def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 200
+
+
+@pytest.mark.parametrize(("classes", "steps"), [(2, 260), (150, 750)])
+def test_many_classes_get_more_steps(tmp_path, classes, steps):
+    rows = [(f"text {n}", f"class{n % classes}") for n in range(750)]
+    making.init(
+        tmp_path / "new", files={"train": write_csv(tmp_path / "a.csv", rows)}, pretrained=False
+    )
+    models = params.load(Params, tmp_path / "new/params.yaml").models
+    assert {models[name].min_steps for name in models if name != "baseline"} == {steps}

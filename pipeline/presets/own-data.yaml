@@ -63,7 +63,7 @@ models:  # the networks take the keys under `&shared`, unless they have their ow
       units: 128
       readout: max
       epochs: 6  # but at least min_steps, and about max_steps at most
-      min_steps: 250
+      min_steps: 250  # `init` writes more for many classes
       max_steps: 5000
       batch_size: 32
       learning_rate: 0.004

@@ -103,6 +103,11 @@ def metric_for(data: Prepared, dataset: Dataset) -> str:
     return "macro_f1"
 
 
+def least_steps(classes: int) -> int:
+    """Many classes need more steps on few rows. With few, more steps only learn wrong labels."""
+    return min(250 + 5 * classes, 750)
+
+
 def table_for(texts: Sequence[str] | None) -> dict[str, Any] | None:
     """The `encode` section for the default table, if it can be had and suits the texts."""
     model, instead = pretrained.DEFAULT_MODEL, "so the networks will learn from scratch"

@@ -164,6 +164,8 @@ def _for_own_data(
         recipe = edit_yaml(PRESETS / "pretrained.yaml")
         recipe["inputs"]["words"]["encode"].update(table)
         values["inputs"], values["models"] = recipe["inputs"], recipe["models"]
+    (shared,) = values["models"]["handrolled"].merge
+    shared["min_steps"] = choices.least_steps(len(data.target.classes))
     return values
 
 
