@@ -1,12 +1,13 @@
 """This checkout beside another, which has its own .venv. Neither is changed.
 
 repro     the default `dvc repro` from nothing, in a new project of each; only when named
+sst2      `init` and `dvc repro` on that set's training file, in a new project of each; only alone
 rerun     the overhead of changing one setting of a small model, and running `dvc repro` again
 label     25,000 raw reviews through `simple_rnn`, on one core
 
 The last two use the projects of `repro`, or else projects with just their own two models.
 
-Usage: python benchmarks/releases.py OLD_CHECKOUT [repro] [rerun] [label]
+Usage: python benchmarks/releases.py OLD_CHECKOUT [repro] [sst2] [rerun] [label]
 """
 
 import ctypes
@@ -19,6 +20,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from accuracy import find
 from common import (
     CORES,
     ENVIRONMENT,
@@ -43,11 +45,11 @@ ADOPT_ORPHANS = 36  # prctl's PR_SET_CHILD_SUBREAPER
 
 
 class Release:
-    def __init__(self, checkout, python, project):
+    def __init__(self, checkout, python, project, *options):
         self.python, self.project = python, project
         path = os.pathsep.join([str(python.parent), ENVIRONMENT["PATH"]])
         self.environment = ENVIRONMENT | {"PATH": path, "PYTHONPATH": str(checkout)}
-        call(["rnnlab", "init", project], project.parent, self.environment)
+        call(["rnnlab", "init", project, *options], project.parent, self.environment)
 
     def run_two_models(self):
         """The labeller's speed does not depend on its weights, so it hardly trains."""
@@ -110,10 +112,28 @@ def label(releases, texts):
     row(f"Raw reviews a second, {LABELLER}", *rates, spread(ratios(new, old)))
 
 
+def own_data(checkouts, scratch):
+    """A run of a few steps comes first, so that neither compiles its kernels while it is timed."""
+    file, releases = find("sst2_train.csv"), []
+    for name, (checkout, python) in zip(("old", "new"), checkouts, strict=True):
+        short = Release(checkout, python, scratch / f"{name}-short", "--data", file)
+        values = read_yaml(short.project / "params.yaml")
+        values["seeds"], values["dataset"]["limit"] = [0], 300
+        for model in values["models"].values():
+            model |= {"epochs": 1, "min_steps": 0} if "epochs" in model else {}
+        write_json(short.project / "params.yaml", values)
+        call(["dvc", "repro", "train"], short.project, short.environment)
+        releases.append(Release(checkout, python, scratch / name, "--data", file))
+    header("One round", "", "Old", "New", "Times as fast")
+    compare([f"sst2, {kind} seconds" for kind in ("wall", "processor")], Release.repro, releases, 1)
+
+
 def main(old, parts, scratch):
     if not (python := old / ".venv/bin/python").exists():
         sys.exit(f"{python} is missing. Run `make environment` in that checkout.")
     ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1, 0, 0, 0)
+    if "sst2" in parts:
+        return own_data([(old, python), (ROOT, Path(sys.executable))], scratch)
     releases = [
         Release(old, python, scratch / "old"),
         Release(ROOT, Path(sys.executable), scratch / "new"),
@@ -137,6 +157,6 @@ def main(old, parts, scratch):
 if __name__ == "__main__":
     if not sys.argv[1:]:
         sys.exit(__doc__)
-    parts = chosen(sys.argv[2:], ["repro", "rerun", "label"], ["rerun", "label"])
+    parts = chosen(sys.argv[2:], ["repro", "sst2", "rerun", "label"], ["rerun", "label"])
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(sys.argv[1]).resolve(), parts, Path(scratch))
