@@ -99,7 +99,7 @@ stages:
     desc: Name the best model.
     cmd: python -P -m pipeline.stage classify.winner
     deps: [artifacts/fingerprints/winner, artifacts/evaluations]
-    params: [models, verdict]
+    params: [models]
     outs: [artifacts/winner.json]
 
   learning_curve:

@@ -243,7 +243,10 @@ class _Field:
         # mislead. So take the worse of the measured seed deviation and twice that.
         measured = (examples + seeds) ** 2 / (sample_doubt + doubt)
         doubled = (examples + 4 * seeds) ** 2 / (sample_doubt + 16 * doubt)
-        return examples + seeds, np.minimum(measured, doubled)
+        freedom = np.minimum(measured, doubled)
+        if self.sample.folds > 1:  # as if half of the variance rested on the few folds
+            freedom = np.minimum(freedom, 4 * (self.sample.folds - 1))
+        return examples + seeds, freedom
 
     def comparisons(self, model: int, variance: np.ndarray) -> float:
         """How many independent comparisons hide in the one with the best, which was picked.

@@ -148,7 +148,7 @@ def run_stages(task, values):
     declared = import_module(f"pipeline.{task}.check").TASK
     for name, fingerprint in declared.fingerprints(declared.settings()).items():
         write_json(FINGERPRINTS / name, fingerprint)
-    stages = [(name,) for name in ("download", *declared.stages)]
+    stages = [(x,) for x in ("download", *declared.stages) if x not in ("winner", "learning_curve")]
     stages += [
         (x, key) for x in ("vocabulary", "pad", "encode") for key in values.get("inputs", ())
     ]

@@ -129,7 +129,7 @@ def test_the_data_is_in_the_graph_below_a_stage_of_the_users(light, tmp_path):
     assert "download" in json.loads(own.run("dvc", "status", "--json"))
 
 
-def test_several_labels_a_pretrained_table_and_a_layer_of_ones_own(tmp_path, tiny_table):
+def test_multi_label_folds_a_pretrained_table_and_a_layer_of_ones_own(tmp_path, tiny_table):
     rows = [
         (*text.split(" ", 1), name + ";w1" * ("w1" in text.split()))
         for text, name in labelled_texts(500)
@@ -145,7 +145,7 @@ def test_several_labels_a_pretrained_table_and_a_layer_of_ones_own(tmp_path, tin
     shutil.copy(EXAMPLES, own.root)
     quick = {"input": "words", "epochs": 6, "batch_size": 16, "learning_rate": 0.03}
     with own.params() as values:
-        values["seeds"] = [0, 1]
+        values["seeds"], values["split"]["folds"] = [0, 1], 2
         values["inputs"]["words"]["encode"] = {"start": "pretrained", "model": str(tiny_table)}
         values["models"] = {
             "gru": {"cell": "gru", "units": 12, **quick},
@@ -154,7 +154,7 @@ def test_several_labels_a_pretrained_table_and_a_layer_of_ones_own(tmp_path, tin
         }
     own.repro()
     assert own.json("reports/verdict.json")["metric"] == "macro_f1"
-    assert own.json("reports/metrics.json")["cnn"]["test"]["macro_f1"] > 0.8
+    assert own.json("reports/metrics.json")["cnn"]["validation"]["macro_f1"] > 0.8
     assert (
         own.rnnlab("predict", "--model", "cnn", "w1 good great")
         .splitlines()[-1]

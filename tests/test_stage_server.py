@@ -34,6 +34,7 @@ with reported():
 DVC = """
 import os, signal, subprocess, sys
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job begins by ignoring it
 for stage in sys.argv[1:]:
     name, *variables = stage.split()
     environment = os.environ | dict(x.split("=") for x in variables) | {"DVC_STAGE": name}

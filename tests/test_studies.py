@@ -10,8 +10,8 @@ from helpers import free_port, post, serving, tagged_sentences
 from isolation import alone
 
 import pipeline
-from pipeline.files import RAW, read_json
-from pipeline.study.corpus import SPLITS, Corpus, save_corpus
+from pipeline.files import RAW
+from pipeline.study.corpus import SPLITS, Corpus, read_corpus
 
 SMALL = {"units": 8, "epochs": 4, "min_steps": 0, "batch_size": 8, "learning_rate": 0.03}
 
@@ -48,12 +48,13 @@ def run_study(light, tmp_path, study, text, keep, **changes):
         ({"validation": "own.txt"}, [range(90), [100], range(90, 100)]),
     ],
 )
-def test_a_missing_part_is_taken_out_of_train(tmp_path, monkeypatch, files, expected):
+def test_a_missing_split_is_taken_out_of_train(tmp_path, monkeypatch, files, expected):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "train.txt").write_text("\n".join(map(str, range(100))))
     (tmp_path / "own.txt").write_text("100")
-    save_corpus(Corpus(train="train.txt", **files), None, lambda _, lines: list(map(int, lines)))
-    assert [read_json(RAW / f"{split}.json") for split in SPLITS] == list(map(list, expected))
+    corpus = Corpus(train="train.txt", **files)
+    splits = read_corpus(corpus, None, lambda _, lines: list(map(int, lines)))
+    assert [splits[split] for split in SPLITS] == list(map(list, expected))
 
 
 def test_a_character_model_of_korean_text(light, tmp_path):

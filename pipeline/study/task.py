@@ -42,7 +42,7 @@ class Task(Generic[P]):
     predictor: str  # loads a saved model: a `production.predictor.Predictor`, if the task ships
     validation: str = ""  # scores saved models row by row: a `production.gate.Validation`
     new_rows: str = ""  # reads and scores a labelled file: a `production.new_rows.NewRows`
-    stages: Sequence[str] = ()  # those between `download` and `train`
+    stages: Sequence[str] = ()  # its own, that run once
     # By fingerprint: a stage's name, or `<stage>-<key>` for a stage that runs for each key.
     needs: Callable[[P], Mapping[str, Needs]] = lambda settings: {}
 
