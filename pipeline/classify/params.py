@@ -37,6 +37,11 @@ class Params(Study):
     def data_files(self) -> dict[str, str]:
         return dict(self.dataset.files().values())
 
+    @property
+    def contenders(self) -> list[str]:
+        """The models that the verdict compares: the book's only if there are no others."""
+        return [name for name in self.models if not is_book(name)] or list(self.models)
+
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         for name, model in self.models.items():

@@ -29,7 +29,7 @@ class Report:
         self.objective = Objective.of(target, settings.verdict.metric, settings.verdict.focus)
         self.results.metric = self.objective.metric  # which knows the scores' spread
         self.books = [name for name in settings.models if is_book(name)]
-        self.names = [name for name in settings.models if not is_book(name)] or self.books
+        self.names = settings.contenders
         scored: list[str] = [
             x for x in ("validation", "test") if x in self.results.scores[self.names[0]]
         ]

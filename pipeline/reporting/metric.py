@@ -1,8 +1,9 @@
 """A metric's name, its direction, and how its values are written."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,15 @@ class Metric:
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
+
+    def ranking(self, results: Mapping[str, Any]) -> list[str]:
+        """The models, best first. Each one's results are an array whose mean is its score."""
+        return sorted(results, key=lambda name: -self.sign * results[name].mean())
+
+    def winner(self, results: Mapping[str, Any], meets_need: Callable[[str], bool]) -> str:
+        """The best model that meets the user's need, or the best of all if none does."""
+        ranking = self.ranking(results)
+        return next(filter(meets_need, ranking), ranking[0])
 
     @property
     def _digits(self) -> int:

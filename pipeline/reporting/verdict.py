@@ -44,9 +44,9 @@ class Comparison:
     ) -> None:
         self.metric, self.margin, self.trivial = metric, margin, trivial
         self.groups, self.folds, self.needs = groups, folds, needs or {}
-        self.ranking = sorted(results, key=lambda name: -metric.sign * results[name].mean())
+        self.ranking = metric.ranking(results)
         self.best = self.ranking[0]
-        self.winner = next(filter(self.meets_need, self.ranking), self.best)
+        self.winner = metric.winner(results, self.meets_need)
         self.results = {name: results[name] for name in self.ranking}
         self.estimates = stats.estimates(self.results, groups, folds)
         scale = metric.sign / metric.unit

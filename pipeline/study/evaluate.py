@@ -53,6 +53,15 @@ class Evaluation:
         """Equal for equal trainings."""
         return digest(self.records)
 
+    @property
+    def promises(self) -> list[dict[str, Any]]:
+        """What the seed that is shipped can promise of each stated need."""
+        return list(self.notes.get("needs", ()))
+
+    @property
+    def meets_need(self) -> bool:
+        return all(promise["met"] for promise in self.promises)
+
     def trained(self, seed: int) -> Path:
         return seed_folder(TRAINED / self.name, seed)
 

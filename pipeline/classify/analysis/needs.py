@@ -1,8 +1,7 @@
 """What the terminal, the headline and the report say of a stated need."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from pipeline.reporting.document import Block, Heading, Paragraph, Table
 from pipeline.reporting.verdict import Need
@@ -16,21 +15,12 @@ DELIVERED = {
 }
 
 
-def promises(results: Results, name: str) -> list[Mapping[str, Any]]:
-    """Of the seed that is shipped. Empty without a need."""
-    return list(results.models[name].notes.get("needs", ()))
-
-
-def meets(results: Results, name: str) -> bool:
-    return all(promise["met"] for promise in promises(results, name))
-
-
 def in_words(results: Results, name: str, focus: object) -> str:
     """Whether this model meets the need, and at what price."""
     scores = results.scores[name]["validation"]
     got = {key: next(iter(scores[key].values())) for key in DELIVERED if key in scores}
     said = []
-    for promise in promises(results, name):
+    for promise in results.models[name].promises:
         key = promise["key"]
         need = f"the stated {key} of {promise['needed']:.1%}"
         if key == "accuracy":
@@ -56,16 +46,16 @@ def in_words(results: Results, name: str, focus: object) -> str:
 def of_models(results: Results, names: Sequence[str], focus: object) -> dict[str, Need]:
     """Empty without a need."""
     return {
-        name: Need(meets(results, name), in_words(results, name, focus))
+        name: Need(results.models[name].meets_need, in_words(results, name, focus))
         for name in names
-        if promises(results, name)
+        if results.models[name].promises
     }
 
 
 def steps(results: Results, name: str) -> list[str]:
     """What to do about each need that this model misses."""
     said = []
-    for promise in promises(results, name):
+    for promise in results.models[name].promises:
         if promise["met"]:
             continue
         if promise["rows"]:
@@ -80,7 +70,7 @@ def steps(results: Results, name: str) -> list[str]:
 
 
 def section(results: Results, ranking: Sequence[str]) -> list[Block]:
-    if not promises(results, ranking[0]):
+    if not results.models[ranking[0]].promises:
         return []
     scores = results.scores[ranking[0]]
     splits = [split for split in ("validation", "test") if split in scores]
@@ -88,8 +78,8 @@ def section(results: Results, ranking: Sequence[str]) -> list[Block]:
     rows = [
         [
             name,
-            "met" if meets(results, name) else "not met",
-            " and ".join(f"{100 * x['promised']:.1f}" for x in promises(results, name)),
+            "met" if results.models[name].meets_need else "not met",
+            " and ".join(f"{100 * x['promised']:.1f}" for x in results.models[name].promises),
             *(results.spread(name, split, key) for split, key in keys),
         ]
         for name in ranking
