@@ -24,7 +24,8 @@ from pipeline.runtime import stage_server
 
 vars(os).pop("pidfd_open", None)
 pipeline.__path__.append(os.getcwd())
-stage_server._import_libraries = lambda *fingerprints: None
+stage_server._import_mlflow = lambda: None
+stage_server._parameters_are_new = lambda: False
 with reported():
     stage_server.run_warm(
         lambda name: run_stage(import_module(f"pipeline.{name}").main), sys.argv[1:]
@@ -100,8 +101,8 @@ def test_the_stages_of_a_run_share_one_import_and_a_new_run_has_its_own(dvc):
     found = told(dvc(*stages))
     assert [stage["DVC_STAGE"] for stage in found] == stages
     importers = [stage["importer"] for stage in found]
-    assert importers[1] == importers[2] == importers[3]
-    assert len(set(importers)) == 4
+    assert len(set(importers[:4])) == len(set(importers[4:])) == 1
+    assert importers[0] != importers[4]
     assert {(stage["ONCE"], stage["OWN"]) for stage in found} == {(None, "set on import")}
 
 

@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import yaml
 from helpers import Project, free_port, kill, serving, wait_until
 
 from pipeline.files import digest
+from pipeline.tracking.live import TOO_SHORT, LiveRuns
 from pipeline.tracking.store import is_gone, redact, this_process
 
 
@@ -236,3 +238,23 @@ def test_passwords_are_redacted():
     assert (
         redact("at postgresql://a:p@ss@db/x?password=y z") == "at postgresql://db/x?password=... z"
     )
+
+
+def test_a_training_is_logged_live_once_it_has_lasted_a_while(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # the store sets MLflow's variables
+    record = {"model": "gru", "data_digest": "d", "parameters": {}, "engine": "fused"}
+    history = [{"loss": 3.0}, {"loss": 2.0}, {"loss": 1.0}]
+    with suppress(KeyboardInterrupt), LiveRuns("live", record, {}) as live:
+        live.log(0, history[:1])
+        live.finish(2, record | {"history": history})
+        assert not (tmp_path / "mlflow.db").exists()
+        live.begins -= TOO_SHORT
+        live.log(0, history[:2])
+        live.log(1, history[:1])
+        live.finish(0, record | {"history": history})
+        raise KeyboardInterrupt
+    runs = {run.data.tags["seed"]: run.info for run in live.store.own_runs()}
+    assert {seed: run.status for seed, run in runs.items()} == {"0": "FINISHED", "1": "KILLED"}
+    curve = live.store.client.get_metric_history(runs["0"].run_id, "epoch_loss")
+    assert sorted((point.step, point.value) for point in curve) == [(1, 3), (2, 2), (3, 1)]

@@ -1,8 +1,9 @@
 """Importing each library once in a `dvc repro`, and not once in each of its thirty stages.
 
-The first stage that does real work leaves a server behind. For each stage, that imports what the
-stage needs and forks; the child takes over the stage's terminal and folder. The server itself
-computes nothing, so a stage's results are those of a fresh process. It ends with the run.
+The first stage leaves a server behind. For each stage, that imports what the stage needs and forks;
+the child takes over the stage's terminal and folder. While a stage leaves a core idle, the server
+imports for those that follow. It computes nothing itself, so a stage's results are those of a
+fresh process. It ends with the run.
 
 DVC starts the client, and learns of Ctrl-C only from the client's exit code. So the child says
 READY once it can be interrupted itself, and begins only when the client answers GO. Until then,
@@ -31,6 +32,7 @@ Stage = Callable[..., None]
 # What to import for a library that a stage's fingerprint lists.
 IMPORTS = {
     "keras": "pipeline.nets.backend",
+    "matplotlib": "pipeline.reporting.charts",
     "numba": "pipeline.nets.inference",
     "scikit-learn": "sklearn.metrics",
 }
@@ -46,8 +48,7 @@ def run_warm(run: Stage, arguments: list[str]) -> None:
     if sys.platform != "linux" or "DVC_STAGE" not in os.environ:
         return run(*arguments)
     address = f"\0rnnlab {os.getuid()} {os.getppid()}"
-    child = _request(address, arguments)
-    if not child and _name(arguments) not in ("check", "track"):  # they run with nothing to do
+    if not (child := _request(address, arguments)):
         with suppress(OSError):
             _start(address, run)
         child = _request(address, arguments)
@@ -114,7 +115,7 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
         os.dup2(nowhere, stream)
     gc.disable()  # it would scan the modules again and again as they load
     _exit_after(partial(_wait_for_end, dvc))  # also in the middle of an import
-    variables = _shared(dict(os.environ))
+    variables, previous = _shared(dict(os.environ)), ""
     while select.select([listener], [], [], IDLE)[0]:
         with listener.accept()[0] as connection:
             if not _is_ours(connection):
@@ -124,24 +125,24 @@ def _serve(listener: socket.socket, dvc: int, run: Stage) -> None:
             stage = _name(request["arguments"])
             # A new run may have new code. And libraries read their variables as they load, so a
             # stage with other variables needs another server.
-            if stage == "check" or _shared(request["variables"]) != variables:
+            if (previous and stage == "check") or _shared(request["variables"]) != variables:
                 listener.close()  # before the client is let go, since it wants the address
                 return
             os.chdir(request["folder"])
             with suppress(Exception):  # the stage meets the same fault, and reports it
-                _import_for(*request["arguments"])
+                _import_for(previous, *request["arguments"])
             gc.freeze()
             if not (child := os.fork()):
                 listener.close()
                 _become_stage(run, request, streams, connection)
             for stream in streams:
                 os.close(stream)
+        with suppress(Exception):
+            _import_during(stage)
+        os.waitpid(child, 0)
         if stage == "track":  # the last stage
             return
-        if stage == "encode":  # it leaves a core idle, and training follows
-            with suppress(Exception):
-                _import_libraries(*FINGERPRINTS.glob("train-*"))
-        os.waitpid(child, 0)
+        previous = stage
 
 
 def _wait_for_end(pid: int) -> None:
@@ -161,16 +162,39 @@ def _exit_after(wait: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _import_for(stage: str, *key: str) -> None:
-    import_module(f"pipeline.{stage}")
-    _import_libraries(FINGERPRINTS / "-".join([stage.rpartition(".")[2], *key]))
+def _import_for(previous: str, module: str, *key: str) -> None:
+    import_module(f"pipeline.{module}")
+    stage = _name([module])
+    # One training alone may be too short to be logged live, and then needs no MLflow.
+    if stage == "track" or stage == previous == "train":
+        _import_mlflow()
+    _import_libraries(FINGERPRINTS / "-".join([stage, *key]))
+
+
+def _import_during(stage: str) -> None:
+    """For the stages that are likely to follow. A wrong guess costs only time."""
+    if stage == "check" and _parameters_are_new():
+        for library in ("numba", "scikit-learn", "matplotlib"):
+            import_module(IMPORTS[library])
+    elif stage in ("check", "encode", "report"):
+        _import_mlflow()
+    if stage == "encode":
+        _import_libraries(*FINGERPRINTS.glob("train-*"))
+
+
+def _parameters_are_new() -> bool:
+    lock = Path("dvc.lock")
+    return not lock.is_file() or Path("params.yaml").stat().st_mtime > lock.stat().st_mtime
+
+
+def _import_mlflow() -> None:
+    import_module("pipeline.tracking.store").import_mlflow()
+    gc.disable()  # which that has turned on
 
 
 def _import_libraries(*fingerprints: Path) -> None:
     for fingerprint in fingerprints:
         stage = fingerprint.name.partition("-")[0]
-        if stage in ("train", "track"):
-            import_module("pipeline.tracking.store").import_mlflow()
         for library in json.loads(fingerprint.read_bytes())["libraries"].keys() & IMPORTS.keys():
             if library != "keras" or stage in TRAINING:
                 import_module(IMPORTS[library])

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
@@ -11,6 +12,7 @@ from pipeline.files import digest
 from pipeline.tracking.store import Store, explained
 
 Record = Mapping[str, Any]
+TOO_SHORT = 10  # seconds. Nobody watches a shorter training, and MLflow takes seconds to import.
 
 
 def source_tags(commit: str) -> dict[str, str]:
@@ -44,6 +46,7 @@ class LiveRuns:
         self.origin = origin
         self.store: Store | None = None
         self.working = os.environ.get("RNNLAB_LIVE_TRACKING") != "0"
+        self.begins = time.monotonic() + TOO_SHORT
         self.runs: dict[int, str] = {}
         self.logged: dict[int, int] = {}
 
@@ -72,7 +75,7 @@ class LiveRuns:
         )
 
     def _attempt(self, seed: int, action: Callable[[Store], None]) -> None:
-        if not self.working:
+        if not self.working or time.monotonic() < self.begins:
             return
         try:
             with explained():
