@@ -5,7 +5,7 @@ from typing import Any
 from pipeline import params
 from pipeline.classify.data.preparing import prepare
 from pipeline.classify.data.rows import BARE, read_rows, record_of
-from pipeline.classify.data.splits import split_path, write_columns
+from pipeline.classify.data.splits import CONFLICTS, split_path, write_columns
 from pipeline.classify.data.usefulness import require_useful
 from pipeline.classify.params import Params
 from pipeline.files import DATA, RAW, digest, write_bytes, write_json
@@ -19,6 +19,7 @@ def main() -> None:
     for split in data.splits:
         write_columns(split_path(split), data.columns(split))
     write_json(DATA / "classes.json", data.target.classes)
+    write_json(CONFLICTS, data.conflicts, indent=None)
     write_bytes(DATA / "seen.bin", record_of(item.key for item in data.splits["train"]))
     scored: list[Any] = [(x.key[:BARE].hex(), x.classes) for x in data.splits["validation"]]
     if (folds := settings.split.folds) > 1:

@@ -11,7 +11,7 @@ import regex
 from pipeline.classify.analysis import wrong_labels
 from pipeline.classify.analysis.explanations import explain, pieces
 from pipeline.classify.data import splits
-from pipeline.classify.data.rows import Row, read_rows, twin_key
+from pipeline.classify.data.rows import Row, read_rows
 from pipeline.classify.serving.predictor import Classifier
 from pipeline.classify.targets.target import Target
 from pipeline.files import RAW, read_json
@@ -142,12 +142,14 @@ class SourceFile:
         rows = read_rows(RAW / "validation.parquet") or read_rows(RAW / "train.parquet")
         rows = [row for row in rows if row.usable]
         self.waiting: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        twins: dict[bytes, dict[str, list[Row]]] = defaultdict(dict)
-        for row, cell in zip(rows, target.cells([row.labels or () for row in rows]), strict=True):
-            self.waiting[row.text, str(cell)].append(row)
-            twins[twin_key(row.text)].setdefault(str(cell), []).append(row)
+        cells = list(map(str, target.cells([row.labels or () for row in rows])))
+        for row, cell in zip(rows, cells, strict=True):
+            self.waiting[row.text, cell].append(row)
         self.rivals: dict[Row, tuple[Row, ...]] = {}
-        for by_label in (x for x in twins.values() if len(x) > 1):
+        for twins in read_json(splits.CONFLICTS):
+            by_label = defaultdict(list)
+            for place in twins:
+                by_label[cells[place]].append(rows[place])
             for label, alike in by_label.items():
                 others = (same[0] for other, same in by_label.items() if other != label)
                 self.rivals |= dict.fromkeys(alike, tuple(itertools.islice(others, CONFLICTS)))

@@ -28,6 +28,8 @@ class Prepared:
     shared: set[bytes]  # the texts that both the training file and the test file have
     due: dict[str, float]  # how many rows each split that was cut should have had
     commonest: tuple[str, int]  # the text that fills most rows, and how many
+    # For each text that has several labels, its places among the usable rows of the scored file.
+    conflicts: list[list[int]]
     summary: dict[str, Any]
 
     def columns(self, split: str) -> dict[str, Any]:
@@ -94,7 +96,15 @@ def prepare(raw: Mapping[str, Sequence[Row]], dataset: Dataset, settings: Split)
         "unscored": division.unscored,
     }
     splits["unlabelled"] = unlabelled
-    return Prepared(splits, target, shared, due, _commonest(files), summary)
+    conflicts = _conflicts(files.get("validation") or files["train"])
+    return Prepared(splits, target, shared, due, _commonest(files), conflicts, summary)
+
+
+def _conflicts(rows: Sequence[Item]) -> list[list[int]]:
+    places = defaultdict(list)
+    for place, item in enumerate(rows):
+        places[item.key].append(place)
+    return [twins for twins in places.values() if len({rows[n].row.labels for n in twins}) > 1]
 
 
 def _commonest(files: Mapping[str, Sequence[Item]]) -> tuple[str, int]:

@@ -12,6 +12,7 @@ from pipeline.classify.targets.table import TARGETS
 from pipeline.classify.targets.target import Target
 from pipeline.files import DATA, atomic, read_json
 
+CONFLICTS = DATA / "conflicts.json"  # as `Prepared.conflicts`
 TYPES = {
     "text": pyarrow.large_string(),
     "labels": pyarrow.list_(pyarrow.string()),
