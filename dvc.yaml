@@ -99,7 +99,6 @@ stages:
     desc: Name the best model.
     cmd: python -P -m pipeline.stage classify.winner
     deps: [artifacts/fingerprints/winner, artifacts/evaluations]
-    params: [models]
     outs: [artifacts/winner.json]
 
   learning_curve:
@@ -119,7 +118,6 @@ stages:
       - artifacts/inputs
       - artifacts/evaluations
       - artifacts/learning_curve.json
-    params: [dataset, inputs, models]
     outs:
       - reports/report.md: {cache: false}
       - reports/report.html: {cache: false}

@@ -34,7 +34,7 @@ def needs(settings: Params) -> dict[str, Needs]:
 
     judged_by = settings.verdict.model_dump(include={"metric", "focus"})
     layout = settings.dataset.model_dump(include=set(Layout.model_fields))
-    found["winner"] = Needs(judged_by)
+    found["winner"] = Needs([judged_by, settings.contenders])
     for name, kind in settings.models.items():
         _require_memory(name, settings)
         own = [type(kind).__module__]

@@ -85,7 +85,7 @@ class Task(Generic[P]):
         by_model = [f"{x}-{name}" for x in ("train", "evaluate") for name in settings.models]
         needs = dict.fromkeys(["download", *self.stages, *by_model], Needs())
         page = [file_digest(PACKAGE / "reporting" / x) for x in ("page.html", "recall.json")]
-        needs["report"] = Needs([page, settings.model_dump(exclude={"tracking", "models"})])
+        needs["report"] = Needs([page, settings.model_dump(exclude={"tracking"})])
         found = {}
         for name, (values, modules, unused) in (needs | dict(self.needs(settings))).items():
             stage = f"pipeline.{self.name}.{name.partition('-')[0]}"
