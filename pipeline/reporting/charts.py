@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib import ticker
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 Axes = Any
@@ -44,7 +45,8 @@ def canvas(x: str, y: str, height: float = 3.6) -> Axes:
 
 def svg(axes: Axes) -> str:
     text = io.StringIO()
-    axes.figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    # `savefig` would draw it twice.
+    FigureCanvasSVG(axes.figure).print_svg(text, metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 

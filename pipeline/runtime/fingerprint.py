@@ -55,25 +55,29 @@ def source(module: str) -> Path:
     return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
-def _walk(node: object) -> Iterator[str]:
+def _spell(node: object, words: list[str]) -> None:
+    """Append the words that stand for a syntax tree."""
     match node:
+        case list():
+            for child in node:
+                _spell(child, words)
         case ast.Constant():
-            yield ascii(node.value)
+            words.append(ascii(node.value))
         case ast.Expr(ast.Constant() | ast.Call(ast.Name("print"))):
             return
         case ast.Raise(ast.Call(kind)):
-            yield from ("Raise", *_walk(kind))
+            words.append("Raise")
+            _spell(kind, words)
         case ast.AST():
-            yield type(node).__name__
-            for name, child in ast.iter_fields(node):
+            words.append(type(node).__name__)
+            for name in node._fields:
+                child = getattr(node, name, None)
                 if child is not None and child != []:  # newer Pythons add empty fields
-                    yield from (name, *_walk(child))
-            yield ")"
-        case list():
-            for child in node:
-                yield from _walk(child)
+                    words.append(name)
+                    _spell(child, words)
+            words.append(")")
         case _:
-            yield ascii(node)
+            words.append(ascii(node))
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
@@ -103,7 +107,9 @@ def _read(module: str) -> _Module:
     if not parent:  # the root's one function is for users, and no stage calls it
         tree.body = [node for node in tree.body if not isinstance(node, ast.FunctionDef)]
     imports = _imports(tree, module if path.name == "__init__.py" else parent)
-    return _Module(digest(" ".join(_walk(tree))), [parent, *imports])
+    words: list[str] = []
+    _spell(tree, words)
+    return _Module(digest(" ".join(words)), [parent, *imports])
 
 
 def modules_of(*roots: str, skip: Iterable[str] = BYSTANDERS) -> list[str]:
