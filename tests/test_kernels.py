@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 
 from pipeline.nets import fused
 from pipeline.nets.backend import tf
+from pipeline.nets.kernels import rounded
+from pipeline.nets.kernels.dense import affine
 from pipeline.nets.kernels.layer import Layer
-from pipeline.nets.kernels.matmul import affine
 from pipeline.nets.kernels.softmax import Softmax
 from pipeline.nets.recurrent import Inputs, Stack
 from pipeline.nets.settings import Network
@@ -26,6 +28,14 @@ CELLS = [
     ("gru", "tanh"),
     ("lstm", "tanh"),
 ]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def in_float32():
+    """The equations are checked with no factor rounded. test_rounded.py checks the rounding."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rounded, "WORTH_ROUNDING", np.inf)
+        yield
 
 
 def normal(rng, *shape):
@@ -149,9 +159,9 @@ def test_products_equal_numpy_and_ignore_other_rows(rows, depth, columns, transp
     rng = np.random.default_rng(0)
     a = normal(rng, depth, rows).T if transposed else normal(rng, rows, depth)
     b, bias = normal(rng, depth, columns), normal(rng, 1, columns)
-    found = affine(a, b, bias)
+    found = affine(a, b, bias, False)
     assert_close(found, (a.astype(float) @ b + bias).astype(np.float32))
-    assert np.array_equal(found[-1:], affine(a[-1:].copy(), b, bias))
+    assert np.array_equal(found[-1:], affine(a[-1:].copy(), b, bias, False))
 
 
 @given(st.integers(1, 420), st.integers(1, 500), st.integers(1, 40))
@@ -173,14 +183,17 @@ def test_fused_cross_entropy_equals_tensorflow(positions, words, width):
         assert_close(*pair)
 
 
-def test_threads_change_no_bit():
+@pytest.mark.parametrize("worth_rounding", [0, np.inf])
+def test_threads_change_no_bit(worth_rounding, monkeypatch):
     rng = np.random.default_rng(0)
-    features, table, bias = normal(rng, 500, 16), normal(rng, 900, 16), normal(rng, 900)
-    layer = Layer("lstm", [normal(rng, 16, 32), normal(rng, 8, 32), normal(rng, 32)] * 2)
+    monkeypatch.setattr(rounded, "WORTH_ROUNDING", worth_rounding)
+    features, table, bias = normal(rng, 500, 32), normal(rng, 900, 32), normal(rng, 900)
+    weights = [normal(rng, 32, 96), normal(rng, 24, 96), normal(rng, 96)]
+    layer = Layer("lstm", weights * 2, training=True)
     index, results = rng.integers(-1, 900, (30, 40), np.int32), []
     for count in (3, 1):
         cores.use(count)
-        softmax = Softmax(features, table, bias)
+        softmax = Softmax(features, table, bias, training=True)
         outputs, state, trace = layer.forward(table, index, None, "max")
         d_rows, _, d_weights = layer.backward(trace, outputs, state)
         results.append(
@@ -214,6 +227,7 @@ def test_narrower_registers_give_the_same_results():
         f"{__file__}::{name}"
         for name in ("test_long_sequences_equal_stock_keras", "test_threads_change_no_bit")
     ]
+    tests.append(f"{Path(__file__).with_name('test_rounded.py')}::test_the_sums_are_exact")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(
@@ -225,9 +239,3 @@ def test_narrower_registers_give_the_same_results():
 def test_the_kernels_load_without_tensorflow():
     code = "import sys, pipeline.nets.inference; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
-@pytest.mark.parametrize("value", [np.arange(6.0).reshape(2, 3).T, np.array(True), np.array(["a"])])
-def test_the_short_cut_for_callbacks_changes_no_result(value):
-    found = tf.function(lambda: tf.numpy_function(lambda: value, [], tf.as_dtype(value.dtype)))()
-    np.testing.assert_array_equal(found.numpy(), tf.constant(value).numpy())

@@ -35,7 +35,7 @@ class Contestant:
         ]
 
     def predictor(self, batches):
-        weights = {"embedding": self.data.table} | self.learner.weights()
+        weights = {"embedding": self.data.table} | self.settings.as_saved(self.learner.weights())
         scorer = self.settings.scorer(self.data.bundle(self.settings, weights, {}))
         scorer.prepare(np.concatenate([ids.ravel() for ids, _ in batches]))
         batches = [np.where(ids > 0, ids, -1) for ids, _ in batches]

@@ -22,7 +22,9 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 def with_first_class(scores: np.ndarray) -> np.ndarray:
     """A lone score is the second class's: a sigmoid is a softmax whose first score is zero."""
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
+    if scores.shape[1] > 1:
+        return scores
+    return np.concatenate([np.zeros(scores.shape, scores.dtype), scores], axis=1)
 
 
 def cross_entropy(

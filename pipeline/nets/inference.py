@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pipeline.nets.kernels.dense import affine
 from pipeline.nets.kernels.layer import Layer
-from pipeline.nets.kernels.matmul import affine
 from pipeline.nets.settings import Network
 
 
@@ -53,4 +53,4 @@ class Dense:
         self.outputs = self.kernel.shape[1]
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        return affine(inputs, self.kernel, self.bias)
+        return affine(inputs, self.kernel, self.bias, False)

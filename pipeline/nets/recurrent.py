@@ -92,8 +92,10 @@ class RecurrentLayer(keras.layers.Layer):
                 layer.set_weights([kernel, recurrent, bias])
         self.built = True
 
-    def call(self, rows: Tensor, index: Tensor, state: Tensor = None) -> tuple[Tensor, Tensor]:
-        """The outputs, and the final state (directions, B, states * H)."""
+    def call(
+        self, rows: Tensor, index: Tensor, state: Tensor = None, head: fused.Head | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The outputs, or a `head`'s loss of them; and the final state (ways, B, states * H)."""
         if self.engine == "fused":
             weights = [weight.value for weight in self.trainable_weights]
             if rows is None:  # one-hot inputs make each kernel an embedding
@@ -108,12 +110,14 @@ class RecurrentLayer(keras.layers.Layer):
                 state,
                 weights,
                 self.fixed_rows,
+                head,
             )
         results = [
             self._stock_direction(layer, Inputs(rows, index), None if state is None else state[way])
             for way, layer in enumerate(self.stock)
         ]
-        return tf.concat([r[0] for r in results], -1), tf.stack([r[1] for r in results])
+        outputs = tf.concat([r[0] for r in results], -1)
+        return head.loss(outputs) if head else outputs, tf.stack([r[1] for r in results])
 
     def _stock_direction(self, layer: Any, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor]:
         # cuDNN takes only masks whose live positions come first, with one or more in every row.
@@ -166,14 +170,20 @@ class Stack(keras.layers.Layer):
         self.built = True
 
     def call(
-        self, rows: Tensor, index: Tensor, states: Any = None, training: bool = False
+        self,
+        rows: Tensor,
+        index: Tensor,
+        states: Any = None,
+        training: bool = False,
+        head: fused.Head | None = None,
     ) -> tuple[Tensor, list[Tensor]]:
-        """The top layer's outputs, and each layer's final state."""
+        """The top layer's outputs, or a `head`'s loss of them; and each layer's final state."""
         inputs, finals = Inputs(rows, index), []
         for number, level in enumerate(self.levels):
-            outputs, final = level.call(*inputs, None if states is None else states[number])
+            is_top, state = level is self.levels[-1], None if states is None else states[number]
+            outputs, final = level.call(*inputs, state, head if is_top else None)
             finals.append(final)
-            if level is not self.levels[-1]:
+            if not is_top:
                 inputs = Inputs.dense(self.dropout(outputs, training=training), index >= 0)
         return outputs, finals
 

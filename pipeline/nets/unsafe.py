@@ -10,8 +10,6 @@ versions that the tests have seen.
    may be written. The fused optimiser updates weights there, in one pass.
 3. A thread that has called `PyGILState_Ensure` keeps its Python state until it releases it.
    Building that state for each callback took a quarter of a small model's step.
-4. What a callback returns goes through `FuncRegistry._convert`, which only makes numbers into a
-   contiguous array, but parses NumPy's version each time. That took a sixth of such a step.
 """
 
 import ctypes
@@ -83,21 +81,6 @@ def check_variables_are_writable(tf: Any) -> None:
     _require("CPU" in variable.device and address(held) == address(variable.value()), tf)
     writable_view(held, (4,))[2] = 7
     _require(variable.numpy().tolist() == [1, 1, 7, 1], tf)
-
-
-def convert_results_quickly(tf: Any) -> None:
-    """Arrays of numbers get a short cut, and all else goes the usual way."""
-    from tensorflow.python.ops.script_ops import FuncRegistry
-
-    _require(hasattr(FuncRegistry, "_convert"), tf)
-    usual = FuncRegistry._convert
-
-    def convert(value: Any, dtype: Any = None) -> Any:
-        if dtype is None and type(value) is np.ndarray and value.dtype.kind in "bif":
-            return np.asarray(value, order="C")
-        return usual(value, dtype)
-
-    FuncRegistry._convert = staticmethod(convert)
 
 
 def keep_thread_state() -> None:

@@ -1,13 +1,12 @@
 """The one Keras training step, which serves all four tasks."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.files import Arrays
-from pipeline.nets import fused, unsafe
+from pipeline.nets import fused
 from pipeline.nets.backend import device, keras, tf
 from pipeline.training.loop import Batch
 from pipeline.training.optimizers import FusedOptimizer, StockOptimizer
@@ -76,8 +75,29 @@ def dense_weights(name: str, layer: Any) -> dict[str, Any]:
     return {f"{name}.kernel": layer.kernel, f"{name}.bias": layer.bias}
 
 
+class _Stacked(NamedTuple):
+    """One part of many batches, such as their ids, end to end."""
+
+    values: Tensor
+    starts: Tensor
+    shapes: Tensor
+
+    @classmethod
+    def of(cls, arrays: Sequence[np.ndarray]) -> "_Stacked":
+        starts = np.cumsum([0, *(array.size for array in arrays)])
+        shapes = np.array([array.shape for array in arrays])
+        return cls(*map(tf.constant, (np.concatenate(arrays, axis=None), starts, shapes)))
+
+    def spec(self) -> "_Stacked":
+        return _Stacked(*(tf.TensorSpec([None, *x.shape[1:]], x.dtype) for x in self))
+
+    def batch(self, number: Tensor) -> Tensor:
+        values = self.values[self.starts[number] : self.starts[number + 1]]
+        return tf.reshape(values, self.shapes[number])
+
+
 class KerasLearner:
-    """Runs many steps in one call of a graph, which fetches each batch from Python."""
+    """Runs many steps in one call of a graph."""
 
     def __init__(self, model: Model, settings: Training) -> None:
         self.model = model
@@ -87,34 +107,26 @@ class KerasLearner:
         self.learning = {name: weight for name, weight in self.named.items() if weight.trainable}
         self.optimizer = kind(settings, self.learning)
         self.carried = model.first_state()
-        self._pending: Iterator[Batch] = iter(())
-        self._example: Batch = ()
-
-    @cached_property
-    def _graph(self) -> Any:
-        """Traced once the first batch has shown its types."""
-        signature = tf.TensorSpec([None]), [tf.TensorSpec(part.shape) for part in self.carried]
-        return tf.function(self._steps, autograph=False).get_concrete_function(*signature)
+        self._graph: Any = None  # traced once the first batches have shown their types
 
     def train(
         self, batches: Sequence[Batch], rates: np.ndarray, fresh: bool
     ) -> tuple[float, float]:
-        self._pending, self._example = iter(batches), batches[0]
+        parts = [_Stacked.of(arrays) for arrays in zip(*batches, strict=True)]
         carried = self.model.first_state() if fresh else self.carried
         with self.optimizer.running():
-            total, count, self.carried = self._graph(tf.constant(rates, tf.float32), carried)
+            self._graph = self._graph or self._trace(parts)
+            total, count, self.carried = self._graph(parts, tf.constant(rates, tf.float32), carried)
         return float(total), float(count)
 
-    def _next_batch(self) -> Batch:
-        unsafe.keep_thread_state()
-        return next(self._pending)
+    def _trace(self, parts: list[_Stacked]) -> Any:
+        specs, carried = [x.spec() for x in parts], [tf.TensorSpec(x.shape) for x in self.carried]
+        steps = tf.function(self._steps, autograph=False)
+        return steps.get_concrete_function(specs, tf.TensorSpec([None]), carried)
 
-    def _steps(self, rates: Tensor, carried: list[Tensor]) -> Any:
+    def _steps(self, parts: list[_Stacked], rates: Tensor, carried: list[Tensor]) -> Any:
         def step(number: Tensor, total: Tensor, count: Tensor, carried: list[Tensor]) -> Any:
-            kinds = [tf.as_dtype(part.dtype) for part in self._example]
-            batch = tf.numpy_function(self._next_batch, [], kinds)
-            for tensor, part in zip(batch, self._example, strict=True):
-                tensor.set_shape([None] * part.ndim)
+            batch = [part.batch(number) for part in parts]
             with tf.GradientTape() as tape:
                 loss, terms, after = self.model.batch_loss(batch, carried)
                 terms = tf.cast(terms, tf.float32)

@@ -89,6 +89,7 @@ class FusedOptimizer:
         sparse = [n for n, g in enumerate(gradients) if isinstance(g, tf.IndexedSlices)]
 
         def update(rate: np.ndarray, *arrays: np.ndarray) -> tuple[()]:
+            unsafe.keep_thread_state()
             pairs = zip(arrays, self.shapes, strict=False)
             rows = [x.reshape(-1, width) for x, (_, width) in pairs]
             slots = list(self.every_row)

@@ -14,7 +14,7 @@ from pipeline.classify.models.network import ClassifierNetwork
 from pipeline.classify.models.neural import Neural
 from pipeline.errors import UserError
 from pipeline.files import Arrays
-from pipeline.nets import backend
+from pipeline.nets import backend, fused
 from pipeline.nets.backend import keras, tf
 from pipeline.nets.recurrent import Inputs
 from pipeline.training.keras_learner import KerasLearner, Tensor
@@ -68,6 +68,9 @@ class CustomBody(keras.layers.Layer):
     def summary(self, inputs: Inputs, training: bool) -> Tensor:
         vectors = tf.where((inputs.index >= 0)[..., None], inputs.vectors(), 0.0)
         return self.on_vectors(tf.ensure_shape(vectors, self.shape.shape), training)
+
+    def loss(self, inputs: Inputs, head: fused.Head) -> Tensor:
+        return head.loss(self.summary(inputs, True))
 
     def named_weights(self) -> dict[str, Any]:
         return {f"layer.{n}.{weight.name}": weight for n, weight in enumerate(self.layer.weights)}

@@ -17,7 +17,7 @@ from pipeline.training.keras_learner import KerasLearner, Model, Tensor, dense_l
 
 
 class RecurrentBody(Stack):
-    """A body has an `engine`, a `width`, `named_weights`, and `summary`."""
+    """A body has an `engine`, a `width`, `named_weights`, a `summary`, and its `loss`."""
 
     def __init__(self, settings: Recurrent, features: int, frozen: bool) -> None:
         super().__init__(settings, features, settings.readout)
@@ -26,6 +26,9 @@ class RecurrentBody(Stack):
 
     def summary(self, inputs: Inputs, training: bool) -> Tensor:
         return self.call(*inputs, training=training)[0]
+
+    def loss(self, inputs: Inputs, head: fused.Head) -> Tensor:
+        return self.call(*inputs, training=True, head=head)[0]
 
 
 class ClassifierNetwork(Model):
@@ -47,26 +50,26 @@ class ClassifierNetwork(Model):
         table = {"embedding": self.embedding} if self.learns_table else {}
         return table | self.body.named_weights() | dense_weights("head", self.head)
 
-    def call(self, index: Tensor, training: bool = False) -> Tensor:
+    def call(self, index: Tensor) -> Tensor:
         """Scores (B, C) for token ids (B, T), which are negative where masked."""
-        return self.head(self._summary(index, training))
+        return self.head(self.body.summary(self._inputs(index, False), False))
 
-    def _summary(self, index: Tensor, training: bool) -> Tensor:
-        inputs = Inputs(None, index)
-        if self.embedding is not None:
-            table = self.embedding.value if self.learns_table else self.embedding
-            rows, index = Inputs.embedded(table, index)
-            # One mask for each distinct word of the batch, so that each is still multiplied once.
-            inputs = Inputs(self.dropout(rows, training=training), index)
-        return self.dropout(self.body.summary(inputs, training), training=training)
+    def _inputs(self, index: Tensor, training: bool) -> Inputs:
+        if self.embedding is None:
+            return Inputs(None, index)
+        table = self.embedding.value if self.learns_table else self.embedding
+        rows, index = Inputs.embedded(table, index)
+        # One mask for each distinct word of the batch, so that each is still multiplied once.
+        return Inputs(self.dropout(rows, training=training), index)
 
     def batch_loss(
         self, batch: Sequence[Tensor], carried: list[Tensor]
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
         index, labels = batch
-        head = self.head.kernel.value, self.head.bias.value
-        loss = fused.label_loss(self._summary(index, True), labels, self.loss, head)
-        return loss, tf.shape(labels)[0], carried
+        inputs, texts = self._inputs(index, True), tf.shape(labels)[0]
+        kept = self.dropout(tf.ones([texts, self.body.width]), training=True)
+        head = fused.Head(self.head.kernel.value, self.head.bias.value, kept, labels, self.loss)
+        return self.body.loss(inputs, head), texts, carried
 
 
 def learner(settings: Recurrent, data: Encoded, seed: int) -> KerasLearner:

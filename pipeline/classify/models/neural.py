@@ -62,7 +62,7 @@ class Neural(Training, Kind):
             fixed["embedding"] = data.table
 
         def bundle(weights: Arrays) -> Bundle:
-            return data.bundle(self, fixed | weights, files)
+            return data.bundle(self, fixed | self.as_saved(weights), files)
 
         feed = TrainingData(
             count_batches(len(data.train), self.batch_size),
@@ -87,6 +87,10 @@ class Neural(Training, Kind):
 
     def padded(self, padding: Padding, ids: Sequences, rows: np.ndarray) -> np.ndarray:
         return padding.batch(ids, rows, self.masking)
+
+    def as_saved(self, weights: Arrays) -> Arrays:
+        """The weights as the model is validated, scored and saved."""
+        return weights
 
     def count(self, learnt: Arrays) -> int:
         """The number of trained parameters."""

@@ -54,6 +54,16 @@ class Recurrent(Network, Neural):
     def count(self, learnt: Arrays) -> int:
         return self.size(learnt, "recurrent")
 
+    def as_saved(self, weights: Arrays) -> Arrays:
+        """A wide recurrent kernel is rounded, so that prediction can multiply in integers."""
+        from pipeline.nets.kernels import rounded  # Numba, which `check` can skip
+
+        return weights | {
+            name: rounded.as_rounded(weight)
+            for name, weight in weights.items()
+            if name.endswith("recurrent_kernel") and rounded.is_worthwhile(weight)
+        }
+
     def trainer(self, data: Encoded) -> Callable[[Run], Trained]:
         # Before the workers fork, so that they share both.
         import_module(self.trains_in)

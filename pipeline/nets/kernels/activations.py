@@ -11,7 +11,8 @@ Vector = Any
 @inline
 def tanh(x: Vector) -> Vector:
     """The 13/6 rational approximation, with the coefficients that Eigen and XLA use."""
-    x = if_less(7.99881172, x, 7.99881172, if_less(x, -7.99881172, -7.99881172, x))
+    x = if_less(x, -7.99881172, -7.99881172, x)
+    x = if_less(7.99881172, x, 7.99881172, x)
     s = x * x
     p = (-2.76076847742355e-16 * s + 2.00018790482477e-13) * s - 8.60467152213735e-11
     p = ((p * s + 5.12229709037114e-08) * s + 1.48572235717979e-05) * s + 6.37261928875436e-04

@@ -1,9 +1,12 @@
 """The cells: each is its step and that step's derivative, on one vector of units.
 
+A gated step has two halves, its gates and then its new state, and the time loop takes all texts
+through the first before the second. In one piece, the processor would wait for each tanh in turn.
+
 Every argument is a strip (see `simd`), whose planes follow Keras's gate order:
 
     x       the input's share of each gate, x W + b
-    z       the state's share, h U (for a GRU, plus its second bias)
+    z       the state's share, h U (for a GRU, plus its second bias); then what the gates hand on
     state   h, then an LSTM's c; updated in place
     kept    what the derivative needs
     before  the state that the step started from
@@ -66,10 +69,9 @@ def elman_back(code: int, kept: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
 
 
 @inline
-def simple_gru(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
-    u, c = sigmoid(x[0] + z[0]), tanh(x[1] + z[1])
-    state[0] = u * state[0] + (1 - u) * c
-    kept[0], kept[1] = u, c
+def simple_gru_gates(x: Strip, z: Strip, kept: Strip) -> None:
+    u = sigmoid(x[0] + z[0])
+    z[0], z[1], kept[0] = u, x[1] + z[1], u
 
 
 @inline
@@ -82,16 +84,22 @@ def simple_gru_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) 
 
 
 @inline
-def gru(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+def gru_gates(x: Strip, z: Strip, kept: Strip) -> None:
     u, r, recalled = sigmoid(x[0] + z[0]), sigmoid(x[1] + z[1]), z[2]
-    c = tanh(x[2] + r * recalled)
-    state[0] = u * state[0] + (1 - u) * c
-    kept[0], kept[1], kept[2], kept[3] = u, r, c, recalled
+    z[0], z[1] = u, x[2] + r * recalled
+    kept[0], kept[2], kept[3] = u, r, recalled
+
+
+@inline
+def gru(z: Strip, state: Strip, kept: Strip) -> None:
+    """With or without a reset gate."""
+    u, c = z[0], tanh(z[1])
+    state[0], kept[1] = u * state[0] + (1 - u) * c, c
 
 
 @inline
 def gru_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None:
-    u, r, c, recalled, dh = kept[0], kept[1], kept[2], kept[3], d[0]
+    u, c, r, recalled, dh = kept[0], kept[1], kept[2], kept[3], d[0]
     du = dh * (before[0] - c) * u * (1 - u)
     dc = dh * (1 - u) * (1 - c * c)
     dr = dc * recalled * r * (1 - r)
@@ -100,12 +108,17 @@ def gru_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> None
 
 
 @inline
-def lstm(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+def lstm_gates(x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
     i, f, o = sigmoid(x[0] + z[0]), sigmoid(x[1] + z[1]), sigmoid(x[3] + z[3])
     g = tanh(x[2] + z[2])
-    c = f * state[1] + i * g
-    state[0], state[1] = o * tanh(c), c
+    state[1], z[0] = f * state[1] + i * g, o
     kept[0], kept[1], kept[2], kept[3] = i, f, g, o
+
+
+@inline
+def lstm(z: Strip, state: Strip) -> None:
+    o, c = z[0], state[1]
+    state[0] = o * tanh(c)
 
 
 @inline
@@ -121,15 +134,23 @@ def lstm_back(kept: Strip, before: Strip, d: Strip, dx: Strip, dz: Strip) -> Non
 
 
 @inline
-def step(code: int, x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
+def begin_step(code: int, x: Strip, z: Strip, state: Strip, kept: Strip) -> None:
     if code == LSTM:
-        lstm(x, z, state, kept)
+        lstm_gates(x, z, state, kept)
     elif code == GRU:
-        gru(x, z, state, kept)
+        gru_gates(x, z, kept)
     elif code == SIMPLE_GRU:
-        simple_gru(x, z, state, kept)
+        simple_gru_gates(x, z, kept)
     else:
         elman(code, x, z, state, kept)
+
+
+@inline
+def finish_step(code: int, z: Strip, state: Strip, kept: Strip) -> None:
+    if code == LSTM:
+        lstm(z, state)
+    elif code in (GRU, SIMPLE_GRU):
+        gru(z, state, kept)
 
 
 @inline

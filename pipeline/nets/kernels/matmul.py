@@ -1,4 +1,4 @@
-"""The matrix product that every kernel uses.
+"""The matrix product in float32.
 
 A time step multiplies matrices so small that a BLAS call spends much of its time copying them.
 This one works in place. Each result is also summed in one fixed order, so its bits depend neither
@@ -9,88 +9,13 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from pipeline.nets.kernels.compiler import inline, kernel
-from pipeline.nets.kernels.simd import (
-    HAS_AVX512,
-    INT64,
-    LANES,
-    broadcast,
-    multiply_add,
-    strip,
-    transfer,
-)
-from pipeline.nets.unsafe import UNCOUNTED, cgutils
+from pipeline.nets.kernels.simd import LANES, strip
+from pipeline.nets.kernels.tiles import PANEL, float_panel
+from pipeline.nets.unsafe import UNCOUNTED
 
-VECTORS = 4 if HAS_AVX512 else 2  # six rows of this many sums fill the register file
-PANEL = VECTORS * LANES
 DEPTH = 256  # terms summed in one visit, so that a panel of `b` stays in cache
-
-
-def _emit_tile(builder: Any, at: Any, top: Any, height: int, depth: Any, lanes: list[Any]) -> None:
-    """Code for `height` rows of a panel, whose sums stay in registers from first term to last."""
-    rows = [builder.add(top, INT64(row)) for row in range(height)]
-    columns = [INT64(index * LANES) for index in range(len(lanes))]
-    places = [(row, *column) for row in rows for column in zip(columns, lanes, strict=True)]
-    sums = [
-        cgutils.alloca_once_value(builder, transfer(builder, at("start", row, column), live))
-        for row, column, live in places
-    ]
-    with cgutils.for_range(builder, depth) as term:
-        right = [
-            transfer(builder, at("b", term.index, column), live)
-            for column, live in zip(columns, lanes, strict=True)
-        ]
-        for index, row in enumerate(rows):
-            left = broadcast(builder, builder.load(at("a", row, term.index)))
-            for total, factor in zip(sums[index * len(right) :], right, strict=False):
-                builder.store(multiply_add(builder, left, factor, builder.load(total)), total)
-    for total, (row, column, live) in zip(sums, places, strict=True):
-        transfer(builder, at("out", row, column), live, builder.load(total))
-
-
-@intrinsic
-def _panel(_: Any, a: Any, b: Any, start: Any, out: Any) -> Any:
-    """out = start + a @ b, for at most PANEL columns."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        arrays = {
-            name: context.make_array(kind)(context, builder, value)
-            for name, kind, value in zip(
-                ("a", "b", "start", "out"), signature.args, args, strict=True
-            )
-        }
-        strides = {name: cgutils.unpack_tuple(builder, x.strides) for name, x in arrays.items()}
-        single = builder.icmp_signed(
-            "==", builder.extract_value(arrays["start"].shape, 0), INT64(1)
-        )
-        strides["start"][0] = builder.select(single, INT64(0), strides["start"][0])
-        count, depth = cgutils.unpack_tuple(builder, arrays["a"].shape)
-        width = builder.extract_value(arrays["out"].shape, 1)
-
-        def at(name: str, row: Any, column: Any) -> Any:
-            across = strides[name][1] if name == "a" else INT64(4)
-            offset = builder.add(builder.mul(row, strides[name][0]), builder.mul(column, across))
-            data = arrays[name].data
-            return builder.bitcast(
-                builder.gep(builder.bitcast(data, cgutils.voidptr_t), [offset]), data.type
-            )
-
-        needed = builder.udiv(builder.add(width, INT64(LANES - 1)), INT64(LANES))
-        for vectors in range(1, VECTORS + 1):
-            with builder.if_then(builder.icmp_signed("==", needed, INT64(vectors))):
-                lanes = [None] * (vectors - 1) + [builder.sub(width, INT64((vectors - 1) * LANES))]
-                done = INT64(0)
-                for height in (8 if 2 * vectors <= VECTORS else 6, 4, 2, 1):
-                    step = INT64(height)
-                    stop = builder.sub(count, builder.urem(builder.sub(count, done), step))
-                    with cgutils.for_range_slice(builder, done, stop, step) as (top, _):
-                        _emit_tile(builder, at, top, height, depth, lanes)
-                    done = stop
-
-    return types.void(a, b, start, out), emit
-
 
 Matrix = types.Array(types.float32, 2, "A", readonly=True)
 Output = types.Array(types.float32, 2, "A")
@@ -147,9 +72,7 @@ def step_product(a: Any, b: Any, start: Any, out: Any, turn: int) -> None:
     """
     last = (out.shape[1] - 1) // PANEL
     for visit in range(last + 1):
-        left = PANEL * (last - visit if turn % 2 else visit)
-        right = left + PANEL
-        _panel(a, b[:, left:right], start[:, left:right], out[:, left:right])
+        float_panel(a, b, start, out, PANEL * (last - visit if turn % 2 else visit))
 
 
 def _small(a: Any, b: Any, start: Any, out: Any) -> None:
@@ -188,14 +111,6 @@ product = kernel(_large, types.void(Matrix, Matrix, Matrix, Output))
 
 
 @kernel
-def affine(a: np.ndarray, b: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """a @ b + bias, where the bias has shape (1, columns)."""
-    out: np.ndarray = empty(a.shape[0], b.shape[1])
-    product(a, b, bias, out)
-    return out
-
-
-@kernel
 def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a[n] @ b[n] for each n."""
     out, nothing = np.empty((len(a), a.shape[1], b.shape[2]), np.float32), zeros(1, b.shape[2])
@@ -210,14 +125,4 @@ def aligned(matrix: np.ndarray) -> np.ndarray:
     copy: np.ndarray = spaced(matrix.shape[0], matrix.shape[1])
     for row in range(len(matrix)):
         copy_row(matrix, row, copy, row)
-    return copy
-
-
-@kernel
-def with_ones(matrix: np.ndarray) -> np.ndarray:
-    """A copy with a last column of ones."""
-    copy: np.ndarray = spaced(matrix.shape[0], matrix.shape[1] + 1)
-    for row in range(len(matrix)):
-        copy_row(matrix, row, copy, row)
-        copy[row, -1] = 1
     return copy

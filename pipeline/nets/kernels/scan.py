@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.nets.kernels.cells import Constants, step, step_back
+from pipeline.nets.kernels import rounded
+from pipeline.nets.kernels.cells import Constants, begin_step, finish_step, step_back
 from pipeline.nets.kernels.compiler import inline, kernel
 from pipeline.nets.kernels.matmul import (
     copy_row,
@@ -22,14 +23,14 @@ from pipeline.nets.kernels.matmul import (
     transposed,
     zeros,
 )
-from pipeline.nets.kernels.simd import LANES, if_less, prefetch, strip
+from pipeline.nets.kernels.simd import LANES, if_less, larger, prefetch, strip
 
 SEQUENCE, LAST, MEAN, MAX = range(4)
 READOUTS = {"sequence": SEQUENCE, "last": LAST, "mean": MEAN, "max": MAX}
 VANISHED = 1e-25  # smaller gradients become zero before they turn subnormal, which is slow
 AHEAD = 4  # rows between asking for memory and using it
 NARROW = 16  # units up to which everything is in cache anyway
-PENDING = 32  # positions gathered before their share of U's gradient is added
+PENDING = 192  # positions gathered before their share of U's gradient is added
 
 
 @kernel
@@ -71,7 +72,7 @@ def _read_out(readout: int, time: int, h: Any, out: Any, peak_time: Any) -> None
         out[0] = out[0] + h
     elif readout == MAX and time > 0:
         peak = out[0]
-        peak_time[0] = if_less(peak, h, time, peak_time[0])
+        peak_time[0] = larger(if_less(peak, h, time, 0.0), peak_time[0])  # no masked store
         out[0] = if_less(h, peak, peak, h)  # this way round, a NaN wins
     else:
         out[0] = h
@@ -85,6 +86,7 @@ def forward(
     projected: np.ndarray,
     index: np.ndarray,
     recurrent: np.ndarray,
+    codes: np.ndarray,
     recurrent_bias: np.ndarray,
     carried: np.ndarray,
     both_outputs: np.ndarray,
@@ -93,6 +95,7 @@ def forward(
     """Advance `carried` (B, states * H) in place, and fill this direction's H output columns.
 
     `both_outputs` starts as zeros, with B * T rows for a whole sequence and otherwise B.
+    The `codes` of `recurrent` take its place, if there are any (see `rounded`).
     With `training`, returns the trace that `backward` needs.
     """
     code, states, planes = len(cell[0]), len(cell[1]), len(cell[2])
@@ -105,14 +108,18 @@ def forward(
     state, z, peak_time = spaced(texts, states * units), spaced(texts, gates), zeros(texts, units)
     for row in range(texts):
         copy_row(carried, order[row], state, row)
+    room, at_rest = rounded.workspace(), not carried.any()
 
     for time in range(len(starts) - 1):
         alive = starts[time + 1] - starts[time]
-        step_product(state[:alive, :units], recurrent, recurrent_bias, z[:alive], time)
+        depth = 0 if time == 0 and at_rest else units  # zeros need not be multiplied
+        if len(codes) and depth:
+            rounded.multiply(state[:alive, :units], codes, recurrent_bias, z[:alive], time, room)
+        else:
+            step_product(state[:alive, :depth], recurrent, recurrent_bias, z[:alive], time)
         for row in range(alive):
             packed = starts[time] + row
             source, slot = lookup[positions[packed]], packed if training else 0
-            target = positions[packed] if readout == SEQUENCE else order[row]
             if units > NARROW:
                 soon = min(packed + AHEAD, len(positions) - 1)
                 prefetch(projected, lookup[positions[soon]])
@@ -123,7 +130,14 @@ def forward(
                 copy_row(state, row, before, packed)
             for unit in range(0, units, LANES):
                 x, now = strip(projected, source, unit, units), strip(state, row, unit, units)
-                step(code, x, strip(z, row, unit, units), now, strip(kept, slot, unit, units))
+                begin_step(code, x, strip(z, row, unit, units), now, strip(kept, slot, unit, units))
+        for row in range(alive):
+            packed = starts[time] + row
+            slot = packed if training else 0
+            target = positions[packed] if readout == SEQUENCE else order[row]
+            for unit in range(0, units, LANES):
+                now = strip(state, row, unit, units)
+                finish_step(code, strip(z, row, unit, units), now, strip(kept, slot, unit, units))
                 if readout != LAST:
                     out = strip(outputs, target, unit, units)
                     _read_out(readout, time, now[0], out, strip(peak_time, row, unit, units))
@@ -148,6 +162,7 @@ def backward(
     trace: Any,
     index: np.ndarray,
     recurrent: np.ndarray,
+    rounds: bool,
     has_recurrent_bias: bool,
     d_both_outputs: np.ndarray,
     d_carried: np.ndarray,
@@ -159,6 +174,7 @@ def backward(
     units, gates = recurrent.shape
     d_outputs = d_both_outputs[:, units:] if backwards else d_both_outputs[:, :units]
     texts, lookup, back = len(order), index.reshape(-1), transposed(recurrent)
+    codes, room = rounded.encode(back, rounds), rounded.workspace()
     d_recurrent, d_bias = zeros(units, gates), zeros(1, gates)
     d, pending = spaced(texts, states * units), spaced(PENDING + texts, gates)
     ones = np.ones((1, len(pending)), np.float32)
@@ -200,11 +216,14 @@ def backward(
                 dz = strip(pending, free + row, unit, units)
                 step_back(code, saved, earlier, now, dx, dz)
         d_hidden = d[:alive, :units]
-        small_product(pending[free : free + alive], back, d_hidden, d_hidden)
+        if rounds:
+            rounded.multiply(pending[free : free + alive], codes, d_hidden, d_hidden, time, room)
+        else:
+            small_product(pending[free : free + alive], back, d_hidden, d_hidden)
         if free < texts or time == 0:
             count = len(pending) - free
             hidden = before[starts[time] : starts[time] + count, :units]
-            small_product(hidden.T, pending[free:], d_recurrent, d_recurrent)
+            rounded.product(hidden.T, pending[free:], d_recurrent, d_recurrent, rounds)
             if has_recurrent_bias:
                 small_product(ones[:, :count], pending[free:], d_bias, d_bias)
             free = len(pending)

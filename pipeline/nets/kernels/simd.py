@@ -77,6 +77,21 @@ def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return call(builder, f"llvm.fmuladd.v{LANES}f32", VECTOR, a, b, c)
 
 
+def multiply_add_pairs(builder: Any, a: Any, b: Any, sums: Any) -> Any:
+    """Add to each 32-bit sum the products of the two 16-bit integers in its lane of `a` and `b`."""
+    halves = ir.VectorType(ir.IntType(16), 2 * LANES)
+    a, b = builder.bitcast(a, halves), builder.bitcast(b, halves)
+    if LANES == 16 and "+avx512bw" in _FEATURES:
+        return builder.add(sums, call(builder, "llvm.x86.avx512.pmaddw.d.512", INTEGERS, a, b))
+    if LANES == 8 and "+avx2" in _FEATURES:
+        return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", INTEGERS, a, b))
+    for first in (0, 1):
+        chosen = INTEGERS(list(range(first, 2 * LANES, 2)))
+        x, y = (builder.sext(builder.shuffle_vector(v, v, chosen), INTEGERS) for v in (a, b))
+        sums = builder.add(sums, builder.mul(x, y))
+    return sums
+
+
 def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -> Any:
     """Load the vector at `address`, or store `value` there; only its first `lanes` if given."""
     pointer = builder.bitcast(address, VECTOR.as_pointer())
@@ -218,6 +233,27 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), VECTOR)
 
 
+def _bits(builder: Any, x: Any, mask: int) -> Any:
+    return builder.and_(builder.bitcast(x, INTEGERS), INTEGERS([mask] * LANES))
+
+
+def _larger(builder: Any, x: Any, size: Any) -> Any:
+    """The larger of |x| and `size`. Compared by their bits, a NaN is the largest of all."""
+    x, size = _bits(builder, x, 0x7FFF_FFFF), builder.bitcast(size, INTEGERS)
+    return builder.bitcast(call(builder, f"llvm.smax.v{LANES}i32", INTEGERS, x, size), VECTOR)
+
+
+def _largest(builder: Any, sizes: Any) -> Any:
+    name = f"llvm.vector.reduce.smax.v{LANES}i32"
+    return builder.bitcast(call(builder, name, INT32, builder.bitcast(sizes, INTEGERS)), FLOAT)
+
+
+def _pair(builder: Any, low: Any, high: Any) -> Any:
+    """The lowest 16 bits of each, side by side in one lane."""
+    high = builder.shl(builder.bitcast(high, INTEGERS), INTEGERS([16] * LANES))
+    return builder.bitcast(builder.or_(_bits(builder, low, 0xFFFF), high), VECTOR)
+
+
 for _name in (operator.add, operator.iadd, operator.sub):
     _teach(_name, 2, partial(_sum, _name is operator.sub))
 _define(2, lambda b, x, y: cgutils.make_anonymous_struct(b, [x, y]), operator.mul, _factors)
@@ -226,5 +262,8 @@ _define(1, lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", VECTOR, x), abs)
 square_root = _define(1, lambda b, x: call(b, f"llvm.sqrt.v{LANES}f32", VECTOR, x))
 nearest = _define(1, lambda b, x: call(b, f"llvm.rint.v{LANES}f32", VECTOR, x))
 power_of_two = _define(1, _power_of_two)
+power_below = _define(1, lambda b, x: b.bitcast(_bits(b, x, 0x7F80_0000), VECTOR))
+larger, largest = _define(2, _larger), _define(1, _largest, gives=types.float32)
+pair = _define(2, _pair)
 # if_less(x, y, then, otherwise). A NaN is never less, so it takes `otherwise`.
 if_less = _define(4, lambda b, x, y, p, q: b.select(b.fcmp_ordered("<", x, y), p, q))

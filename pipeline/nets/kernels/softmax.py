@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from pipeline.nets.kernels import rounded
 from pipeline.nets.kernels.activations import exp
 from pipeline.nets.kernels.compiler import kernel
 from pipeline.nets.kernels.matmul import empty, product, transposed, zeros
@@ -21,14 +22,19 @@ AHEAD = 8  # words between asking for memory and using it
 
 @kernel
 def _exponentials(
-    features: np.ndarray, table: np.ndarray, bias: np.ndarray, out: np.ndarray
+    features: np.ndarray, table: np.ndarray, bias: np.ndarray, out: np.ndarray, rounds: bool
 ) -> np.ndarray:
     """Fill `out` with exp(score - peak), and return each position's peak and sum."""
     words, count = out.shape
     columns, nothing, totals = transposed(features), zeros(1, count), zeros(2, count)
     totals[0] = -np.inf
+    codes, room = rounded.encode(columns, rounds), rounded.workspace()
     for first in range(0, words, BLOCK):
-        product(table[first : first + BLOCK], columns, nothing, out[first : first + BLOCK])
+        block = slice(first, first + BLOCK)
+        if rounds:
+            rounded.multiply(table[block], codes, nothing, out[block], 0, room)
+        else:
+            product(table[block], columns, nothing, out[block])
         for at in range(0, count, LANES):
             peak = strip(totals, 0, at, count)[0]
             for word in range(first, min(first + BLOCK, words)):
@@ -47,12 +53,15 @@ def _exponentials(
 class Softmax:
     """The distribution over a table's rows at each of N positions."""
 
-    def __init__(self, features: np.ndarray, table: np.ndarray, bias: np.ndarray) -> None:
+    def __init__(
+        self, features: np.ndarray, table: np.ndarray, bias: np.ndarray, training: bool = False
+    ) -> None:
+        self.rounds = training and rounded.is_worthwhile(table) and len(features) >= PART
         self.features, self.table, self.bias = features, table, bias
         self.parts = [slice(at, at + PART) for at in range(0, len(features), PART)]
         self.blocks = [empty(len(table), len(features[part])) for part in self.parts]
         jobs = [
-            partial(_exponentials, features[part], table, bias, block)
+            partial(_exponentials, features[part], table, bias, block, self.rounds)
             for part, block in zip(self.parts, self.blocks, strict=True)
         ]
         self.peaks, self.sums = np.concatenate(cores.spread(jobs, len(table)), axis=1)
@@ -73,11 +82,11 @@ class Softmax:
         def to_table(words: slice) -> None:
             for part, block in zip(self.parts, self.blocks, strict=True):
                 start = d_table[words] if part.start else nothing
-                product(block[words], scaled[part], start, d_table[words])
+                rounded.product(block[words], scaled[part], start, d_table[words], self.rounds)
                 d_bias[words] += block[words] @ scale[part, 0]
 
         jobs = [
-            partial(product, block.T, self.table, nothing, d_features[part])
+            partial(rounded.product, block.T, self.table, nothing, d_features[part], self.rounds)
             for part, block in zip(self.parts, self.blocks, strict=True)
         ]
         jobs += [partial(to_table, slice(at, at + 384)) for at in range(0, len(self.table), 384)]
