@@ -1,9 +1,10 @@
-"""How a stage is started: the stage server, with fake stages, and the snapshot of params.yaml."""
+"""How a stage runs: the stage server, with fake stages, its workers, and params.yaml's snapshot."""
 
 import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ from helpers import Project, kill, wait_until
 from pipeline import params
 from pipeline.errors import UserError
 from pipeline.study import snapshot
+from pipeline.study.workers import side_by_side
 
 # What pipeline/stage.py does, for the stages in ./fake, on a Python like conda's.
 LAUNCHER = """
@@ -162,6 +164,23 @@ def test_a_stage_ends_when_its_client_is_killed(dvc, tmp_path):
     psutil.Process(run.pid).children()[0].kill()
     run.communicate(timeout=30)  # which waits for all that hold its output
     assert run.returncode
+
+
+def test_the_last_three_jobs_share_two_cores(monkeypatch, tmp_path):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+
+    def work(job, send):
+        (tmp_path / job).touch()
+        if job == "short":
+            time.sleep(0.3)
+        else:  # with only two at a time, the fourth would never begin
+            wait_until((tmp_path / "fourth").exists, 10)
+        return {path.name for path in tmp_path.iterdir()}
+
+    jobs = ["long", "short", "third", "fourth"]
+    begun = {job: seen for job, _, seen in side_by_side(work, jobs)}
+    assert begun["short"] <= {"long", "short"}
+    assert begun["long"] >= {"long", "short", "fourth"}
 
 
 PARAMS = "decision: {min_accuracy: null}\nmodels:\n  gru: {units: 4}\n  gru2: {units: 8}\n"

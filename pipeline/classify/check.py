@@ -48,7 +48,8 @@ def needs(settings: Params) -> dict[str, Needs]:
 def _require_memory(name: str, settings: Params) -> None:
     model = settings.models[name]
     trainings = settings.split.folds + 1 if settings.split.folds > 1 else 1
-    workers = cores.workers_for(len(settings.seeds) * trainings)
+    jobs = len(settings.seeds) * trainings
+    workers = cores.workers_for(min(jobs, cores.available() + 1))  # as the last ones run
     needed, there = model.memory(settings.inputs[model.input]), psutil.virtual_memory().total
     if needed * workers > there:
         fewer = ", or set RNNLAB_CORES=1 to run one at a time" if needed <= there else ""

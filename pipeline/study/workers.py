@@ -19,13 +19,14 @@ Job = TypeVar("Job")
 
 def side_by_side(work: Work, jobs: Sequence[Job]) -> Iterator[tuple[Job, str, Any]]:
     """Yield what each `work(job, send)` sends, and then its result as `done`, until one fails."""
-    slots = cores.workers_for(len(jobs))
     # Forked workers inherit the imports, which take seconds.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     waiting = list(jobs)
     running: dict[Connection, tuple[Job, Any]] = {}
     try:
         while waiting or running:
+            # It can rise by one near the end, so that no job is left to finish alone.
+            slots = cores.workers_for(len(waiting) + len(running))
             while waiting and len(running) < slots:
                 job = waiting.pop(0)
                 ours, theirs = context.Pipe(duplex=False)
