@@ -56,6 +56,7 @@ def three_classes():
         "handrolled": network("handrolled", "learnt", readout="mean", word_dropout=0.1),
         "early_stopping": network("gru", "pretrained", epochs=6, patience=1, label_smoothing=0.1),
         "averaging": network("lstm", "learnt", bidirectional=True, layers=2, average=0.6),
+        "wide": network("gru", "learnt", units=101),  # its products are in integers
         "baseline": {"cell": "baseline", "input": "learnt"},
         "encoder": {"cell": "encoder", "input": "learnt", "model": "tiny"},
         "own": {
@@ -106,7 +107,10 @@ def language_model():
         "corpus": {"train": "text.txt"},
         "vocabulary": {"tokens": "spaces"},
         "ngram": {"order": 3, "cache": [50]},
-        "models": {"lstm": SMALL | {"cell": "lstm", "embedding": 27, "steps": 5}},
+        "models": {
+            "lstm": SMALL | {"cell": "lstm", "embedding": 27, "steps": 5},
+            "wide": SMALL | {"cell": "lstm", "embedding": 27, "steps": 5, "units": 75},
+        },
         "dynamic": {"lstm": 0.5},
     }
 

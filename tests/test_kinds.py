@@ -36,6 +36,7 @@ VARIANTS = {
     "simple_gru": {"cell": "simple_gru", "weight_decay": 0.1, "label_smoothing": 0.1},
     "gru": {"cell": "gru", "readout": "last", "side": "front", "average": 0.5},
     "bilstm": {"cell": "lstm", "bidirectional": True, "layers": 2},
+    "wide": {"cell": "lstm", "units": 64},  # its products are in integers
     "frozen": {"cell": "lstm", "freeze_embedding": True, "average": 0.3},
     "pretrained": {"cell": "lstm", "pretrained": True},
     "multi_label": {"cell": "gru", "multi_label": True, "epochs": 20},
