@@ -89,7 +89,8 @@ def stages(task, folder, preparing, models):
         )
 
 
-def main(tasks):
+def imdb_sentences(count):
+    """Pairs of a label and a sentence."""
     sentences = (
         (review.labels[0], " ".join(text.split()))
         for pair in zip(*halves(imdb.load(["train"])["train"]), strict=True)
@@ -97,7 +98,11 @@ def main(tasks):
         for text in re.split(r"(?<=[.!?]) |<br />", review.text)
         if len(text.split()) > 2
     )
-    sentences = list(itertools.islice(sentences, max(COUNTS)))
+    return list(itertools.islice(sentences, count))
+
+
+def main(tasks):
+    sentences = imdb_sentences(max(COUNTS))
     for task in tasks:
         found = {}
         for count in COUNTS:
