@@ -115,6 +115,7 @@ def test_with_a_shared_server_and_remote(light, tmp_path, monkeypatch):
         str(port),
         "--workers",
         "1",
+        "--uvicorn-opts=--no-access-log",  # nobody reads its output, and a full pipe would stop it
         *stores,
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         MLFLOW_MODEL_CATALOG_URI="",
