@@ -174,18 +174,22 @@ def label(releases, texts):
     row(f"Raw reviews a second, {LABELLER}", *rates, spread(ratios(new, old)))
 
 
-def own_data(checkouts, scratch):
+def warmed_up(checkouts, scratch, *options):
     """A run of a few steps comes first, so that neither compiles its kernels while it is timed."""
-    file, releases = find("sst2_train.csv"), []
+    releases = []
     for name, (checkout, python) in zip(("old", "new"), checkouts, strict=True):
-        short = Release(checkout, python, scratch / f"{name}-short", "--data", file)
+        short = Release(checkout, python, scratch / f"{name}-short", *options)
         values = read_yaml(short.project / "params.yaml")
-        values["seeds"], values["dataset"]["limit"] = [0], 300
+        values["seeds"], values["dataset"]["limit"] = [0], 600
         for model in values["models"].values():
             model |= {"epochs": 1, "min_steps": 0} if "epochs" in model else {}
         write_json(short.project / "params.yaml", values)
-        call(["dvc", "repro", "train"], short.project, short.environment)
-        releases.append(Release(checkout, python, scratch / name, "--data", file))
+        call(["dvc", "repro", "evaluate"], short.project, short.environment)
+        releases.append(Release(checkout, python, scratch / name, *options))
+    return releases
+
+
+def own_data(releases):
     header("One round", "", "Old", "New", "Times as fast")
     compare([f"sst2, {kind} seconds" for kind in ("wall", "processor")], Release.repro, releases, 1)
     scaling(releases[1])
@@ -195,12 +199,10 @@ def main(old, parts, scratch):
     if not (python := old / ".venv/bin/python").exists():
         sys.exit(f"{python} is missing. Run `make environment` in that checkout.")
     ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1, 0, 0, 0)
+    checkouts = [(old, python), (ROOT, Path(sys.executable))]
     if "sst2" in parts:
-        return own_data([(old, python), (ROOT, Path(sys.executable))], scratch)
-    releases = [
-        Release(old, python, scratch / "old"),
-        Release(ROOT, Path(sys.executable), scratch / "new"),
-    ]
+        return own_data(warmed_up(checkouts, scratch, "--data", find("sst2_train.csv")))
+    releases = warmed_up(checkouts, scratch)
     if "repro" not in parts:
         for release in releases:
             release.run_two_models()
