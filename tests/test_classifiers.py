@@ -22,7 +22,7 @@ from pipeline.text import ngrams
 from pipeline.text.recipe import WordReader
 from pipeline.text.sequences import Sequences
 from pipeline.training.checkpoint import Checkpoint
-from pipeline.training.loop import Progress
+from pipeline.training.loop import Progress, Run
 from pipeline.training.settings import Training
 
 
@@ -230,3 +230,17 @@ def test_tf_idf_and_the_evidence_are_those_of_the_references():
 def test_an_unknown_cell_is_no_elman_cell():
     with pytest.raises(KeyError):
         _ = Network(cell="gru").model_copy(update={"cell": "peephole"}).kernel_cell
+
+
+def test_a_trainings_seconds_leave_out_its_first_steps_compiling(monkeypatch):
+    settings, data = set_up(cell="handrolled", epochs=2)
+    learner, clock = settings.learner(data, 0), []
+    usual = learner.train
+
+    def slow_at_first(*arguments):
+        clock.append(1 if clock else 1000)
+        return usual(*arguments)
+
+    monkeypatch.setattr(learner, "train", slow_at_first)
+    monkeypatch.setattr("time.process_time", lambda: sum(clock))
+    assert settings.fit(learner, data, Run(0), {}).progress.seconds == 2

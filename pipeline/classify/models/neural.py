@@ -69,6 +69,7 @@ class Neural(Training, Kind):
             partial(self.batches, data.train, data.reader.padding),
             lambda weights: measure(self.scorer(bundle(weights)), data, held_out),
         )
+        _warm_up(learner, next(feed.batches(np.random.default_rng(0))))
         learnt, progress = fit(learner, feed, self, run)
         return Trained(bundle(learnt), progress, learner.engine, self.count(learnt))
 
@@ -95,3 +96,10 @@ class Neural(Training, Kind):
     def count(self, learnt: Arrays) -> int:
         """The number of trained parameters."""
         return sum(weight.size for weight in learnt.values())
+
+
+def _warm_up(learner: Learner, batch: Batch) -> None:
+    """Take a step and undo it, so that a model's training time does not include compiling."""
+    before = {name: np.array(value) for name, value in learner.state().items()}
+    learner.train([batch], np.zeros(1, np.float32), True)
+    learner.restore(before)
