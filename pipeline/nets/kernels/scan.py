@@ -67,6 +67,17 @@ def pack(index: np.ndarray, limit: int, backwards: bool) -> Any:
 
 
 @inline
+def _recall(
+    state: Any, alive: int, depth: int, u: Any, codes: Any, bias: Any, z: Any, time: int, room: Any
+) -> None:
+    """z = h U + bias. Slicing is free here, and in `forward` would count references each step."""
+    if len(codes) and depth:
+        rounded.multiply(state[:alive, :depth], codes, bias, z[:alive], time, room)
+    else:
+        step_product(state[:alive, :depth], u, bias, z[:alive], time)
+
+
+@inline
 def _read_out(readout: int, time: int, h: Any, out: Any, peak_time: Any) -> None:
     if readout == MEAN:
         out[0] = out[0] + h
@@ -113,10 +124,7 @@ def forward(
     for time in range(len(starts) - 1):
         alive = starts[time + 1] - starts[time]
         depth = 0 if time == 0 and at_rest else units  # zeros need not be multiplied
-        if len(codes) and depth:
-            rounded.multiply(state[:alive, :units], codes, recurrent_bias, z[:alive], time, room)
-        else:
-            step_product(state[:alive, :depth], recurrent, recurrent_bias, z[:alive], time)
+        _recall(state, alive, depth, recurrent, codes, recurrent_bias, z, time, room)
         for row in range(alive):
             packed = starts[time] + row
             source, slot = lookup[positions[packed]], packed if training else 0

@@ -93,14 +93,20 @@ def multiply_add_pairs(builder: Any, a: Any, b: Any, sums: Any) -> Any:
 
 
 def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -> Any:
-    """Load the vector at `address`, or store `value` there; only its first `lanes` if given."""
-    pointer = builder.bitcast(address, VECTOR.as_pointer())
-    if lanes is None:
-        if value is None:
-            return builder.load(pointer, align=4)
-        return builder.store(value, pointer, align=4)
+    """Load the vector at `address`, or store `value` there; only its first `lanes` if given.
+
+    A load cannot take its value from a masked store, and has to wait until that reaches the cache.
+    So a whole register, and the half that a layer of eight units fills, move without a mask.
+    """
+
+    def move(count: int) -> Any:
+        pointer = builder.bitcast(address, ir.VectorType(FLOAT, count).as_pointer())
+        if value is not None:
+            return builder.store(_first(builder, value, count), pointer, align=4)
+        return _first(builder, builder.load(pointer, align=4), LANES)
 
     def masked() -> Any:
+        pointer = builder.bitcast(address, VECTOR.as_pointer())
         limit = broadcast(builder, builder.trunc(lanes, INT32))
         mask = builder.icmp_signed("<", INTEGERS(list(range(LANES))), limit)
         if value is None:
@@ -109,17 +115,30 @@ def transfer(builder: Any, address: Any, lanes: Any = None, value: Any = None) -
         name = f"llvm.masked.store.v{LANES}f32.p0"
         return call(builder, name, ir.VoidType(), value, pointer, INT32(4), mask)
 
-    if HAS_AVX512:  # elsewhere a mask is slow, so it is kept for the last vector of a plane
-        return masked()
-    slot = cgutils.alloca_once(builder, VECTOR)
-    with builder.if_else(builder.icmp_signed(">=", lanes, INT64(LANES)), likely=True) as branches:
-        moves = (lambda: transfer(builder, address, None, value), masked)
-        for branch, move in zip(branches, moves, strict=True):
-            with branch:
-                moved = move()
-                if value is None:
-                    builder.store(moved, slot)
+    if lanes is None:
+        return move(LANES)
+    slot, done = cgutils.alloca_once(builder, VECTOR), builder.append_basic_block()
+
+    def finish(moved: Any) -> None:
+        if value is None:
+            builder.store(moved, slot)
+        builder.branch(done)
+
+    with builder.if_then(builder.icmp_signed(">=", lanes, INT64(LANES)), likely=True):
+        finish(move(LANES))
+    if LANES > 8:
+        with builder.if_then(builder.icmp_signed("==", lanes, INT64(8))):
+            finish(move(8))
+    finish(masked())
+    builder.position_at_end(done)
     return builder.load(slot)
+
+
+def _first(builder: Any, value: Any, count: int) -> Any:
+    """Cut a vector to `count` lanes, or fill it up with zeros."""
+    return builder.shuffle_vector(
+        value, value.type(None), ir.VectorType(INT32, count)(list(range(count)))
+    )
 
 
 @intrinsic
