@@ -3,9 +3,11 @@
 A *tile* is a few rows of a *panel* of columns. Its sums stay in registers from first term to last.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -58,9 +60,25 @@ class _Panel:
         column = self.builder.add(self.left, INT64(number * LANES))
         return transfer(self.builder, self.at(name, row, column), lanes, value)
 
+    @contextmanager
+    def if_needed(self, top: Any, stop: Any) -> Iterator[None]:
+        """Code for tiles of one shape. Its strides pass through an empty piece of assembly.
+
+        LLVM would otherwise work out the addresses of every shape first, which takes a small
+        layer longer than its product.
+        """
+        builder, strides, kind = self.builder, self.strides, ir.FunctionType(INT64, [INT64])
+        with builder.if_then(builder.icmp_signed("<", top, stop)):
+            self.strides = {
+                name: [builder.asm(kind, "", "=r,0", [x], side_effect=True) for x in pair]
+                for name, pair in strides.items()
+            }
+            yield
+        self.strides = strides
+
     def emit(self, tile: Callable[["_Panel", list[Any], list[Any]], None]) -> None:
         """Cover the panel with tiles, the tallest first. Only its last vector may be partial."""
-        builder, count = self.builder, self.size("out", 0)
+        builder, count, each = self.builder, self.size("out", 0), cgutils.for_range_slice
         width = builder.sub(self.size("out", 1), self.left)
         needed = builder.udiv(builder.add(width, INT64(LANES - 1)), INT64(LANES))
         for vectors in range(1, VECTORS + 1):
@@ -71,7 +89,7 @@ class _Panel:
                 for height in (8 if 2 * vectors <= VECTORS else 6, 4, 2, 1):
                     step = INT64(height)
                     stop = builder.sub(count, builder.urem(builder.sub(count, done), step))
-                    with cgutils.for_range_slice(builder, done, stop, step) as (top, _):
+                    with self.if_needed(done, stop), each(builder, done, stop, step) as (top, _):
                         tile(self, [builder.add(top, INT64(row)) for row in range(height)], lanes)
                     done = stop
 
