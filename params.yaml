@@ -64,10 +64,11 @@ models:
       freeze_embedding: true  # a table that goes on learning does worse on unseen films
       units: 64
       readout: max
-      epochs: 4
-      batch_size: 64
-      learning_rate: 0.012
-      word_dropout: 0.2
+      epochs: 3
+      batch_size: 32
+      learning_rate: 0.01
+      weight_decay: 0.05
+      word_dropout: 0.1
       clip: 0.25
     cell: handrolled  # handrolled | simple_rnn | simple_gru | gru | lstm | baseline | encoder
     learning_rate: 0.003
