@@ -7,6 +7,7 @@ for name in [name for name in os.environ if name.startswith(("RNNLAB_", "MLFLOW_
     del os.environ[name]
 os.environ |= {"RNNLAB_OFFLINE": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "DVC_NO_ANALYTICS": "1"}
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would compile the source
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

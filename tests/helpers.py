@@ -19,6 +19,7 @@ import pytest
 
 from pipeline import params
 from pipeline.project import making
+from pipeline.runtime.fingerprint import PACKAGE
 from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.loop import Run
 
@@ -110,6 +111,18 @@ class Project:
     def copy(self, root, **variables):
         shutil.copytree(self.root, root)
         return Project(root, **variables)
+
+    def take_source(self):
+        """Its stages then run a copy of the package, with the kernels that are compiled already."""
+        from numba.core.caching import UserProvidedCacheLocator
+
+        from pipeline.nets.kernels import compiler
+
+        copy = shutil.copytree(PACKAGE, self.root / "pipeline") / "nets/kernels/compiler.py"
+        filed_under = UserProvidedCacheLocator.get_suitable_cache_subpath
+        cache = Path(f"{self.root}.kernels", compiler._CACHE.name, filed_under(copy))
+        shutil.copytree(compiler._CACHE / filed_under(compiler.__file__), cache)
+        self.variables["NUMBA_CACHE_DIR"] = f"{self.root}.kernels"
 
     def start(self, *command, **variables):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}

@@ -19,7 +19,7 @@ ALWAYS = {"check", "track"}
 
 def test_only_what_changed_reruns(finished, tmp_path):
     project = finished.copy(tmp_path / "project")
-    shutil.copytree(PACKAGE, project.root / "pipeline")  # stages run this copy
+    project.take_source()
     assert project.repro() == ALWAYS
     with (project.root / "pipeline/reporting/document.py").open("a") as file:
         file.write("EDITED = True\n")
@@ -208,7 +208,7 @@ def test_a_seeds_bytes_depend_on_nothing_around_it(finished, tmp_path):
 def test_verify_passes_and_catches_an_unseeded_shuffle(light, tmp_path):
     project = light.copy(tmp_path / "project")
     assert "identical  reports/metrics.json" in project.run("rnnlab", "verify")
-    shutil.copytree(PACKAGE, project.root / "pipeline")
+    project.take_source()
     loop = project.root / "pipeline/training/loop.py"
     loop.write_text(loop.read_text().replace("default_rng([run.seed, epoch])", "default_rng()"))
     assert "DIFFERENT  models/handrolled" in project.run(
