@@ -1,7 +1,6 @@
 """`tokenizer.json` against the WordReader, and the ONNX graph against the kernels."""
 
 import itertools
-import json
 import sys
 import unicodedata
 from functools import cache
@@ -12,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto
-from tokenizers import Tokenizer
 
 from pipeline.nets.inference import Dense, SavedStack
 from pipeline.nets.onnx_graph import Graph, recurrent_scores
 from pipeline.nets.settings import Network
+from pipeline.text.pieces import compiled
 from pipeline.text.recipe import Filtering, Padding, WordReader
 from pipeline.text.tokenizer import TOKENIZERS
 from pipeline.text.tokenizer_json import PAD_TOKEN, UNKNOWN_TOKEN, as_json
@@ -59,7 +58,7 @@ def encode(tokenizer, texts):
 
 
 def as_tokenizer(*recipe):
-    return Tokenizer.from_str(json.dumps(as_json(*recipe))).compile()
+    return compiled(as_json(*recipe))
 
 
 def hold_to_reader(filtering, padding, words, texts):
@@ -131,7 +130,7 @@ def test_a_word_that_the_library_cannot_hold_keeps_its_place():
 def test_the_portable_file_leaves_dropping_and_cutting_to_the_graph():
     described = as_json(Filtering(unknown="drop"), Padding(length=2), WORDS)
     assert described["version"] == "1.0"
-    tokenizer = Tokenizer.from_str(json.dumps(described)).compile()
+    tokenizer = compiled(described)
     assert tokenizer.encode("the xyzzy film was").ids == [4, 2, 5, 6]
 
 
