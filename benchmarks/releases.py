@@ -80,9 +80,6 @@ class Release:
         self.wall = time.perf_counter() - began
         if run.returncode:
             sys.exit("".join(line for _, line in self.said[-50:]) + "dvc repro failed.")
-        with suppress(ChildProcessError):
-            while True:
-                os.wait()
         return self.wall, _children_seconds() - before
 
     def rerun(self):
@@ -104,6 +101,10 @@ class Release:
 
 
 def _children_seconds():
+    """A process counts once it has been waited for, so this waits for those that are left."""
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
