@@ -121,7 +121,8 @@ class Project:
         copy = shutil.copytree(PACKAGE, self.root / "pipeline") / "nets/kernels/compiler.py"
         filed_under = UserProvidedCacheLocator.get_suitable_cache_subpath
         cache = Path(f"{self.root}.kernels", compiler._CACHE.name, filed_under(copy))
-        shutil.copytree(compiler._CACHE / filed_under(compiler.__file__), cache)
+        unfinished = shutil.ignore_patterns("*.tmp.*")  # another test may be compiling
+        shutil.copytree(compiler._CACHE / filed_under(compiler.__file__), cache, ignore=unfinished)
         self.variables["NUMBA_CACHE_DIR"] = f"{self.root}.kernels"
 
     def start(self, *command, **variables):
